@@ -1,7 +1,7 @@
 """Time CSLE's stopping environment, and print its steps a CPU second. `stopping.py --csle` runs this.
 
 CSLE opens a socket to a public address and looks for a database, so this runs only where there is no network
-(`unshare -n`), with both stubbed. It needs a virtual environment of its own: see docs/benchmarks.md.
+(`unshare -n`), with both stubbed. It needs a virtual environment of its own: see docs/benchmarks/stopping.md.
 """
 
 import sys
