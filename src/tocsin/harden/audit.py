@@ -14,15 +14,15 @@ from tocsin.core.files import AnyPath
 from tocsin.core.intervals import wilson_interval
 from tocsin.core.parallel import parallel_map
 from tocsin.core.seeds import small_seed
+from tocsin.harden.attacks.found import Attack, Found
+from tocsin.harden.attacks.linear import LinearAttack, is_affine, is_linear
+from tocsin.harden.attacks.queries import QueryAttack
+from tocsin.harden.attacks.trees import TreeAttack
+from tocsin.harden.attacks.words import WordAttack
 from tocsin.harden.constraints import Constraints, Rule, Space, read_constraints, resolve
 from tocsin.harden.data import Dataset, Rows, cells
-from tocsin.harden.found import Attack, Found
-from tocsin.harden.linear import LinearAttack, is_affine, is_linear
-from tocsin.harden.model import Model, parts
-from tocsin.harden.queries import QueryAttack
-from tocsin.harden.tree_attack import TreeAttack
-from tocsin.harden.trees import NotExact
-from tocsin.harden.words import WordAttack
+from tocsin.harden.models.model import Model, parts
+from tocsin.harden.models.trees import NotExact
 
 _SLACKS = (0.0, 1e-9, 1e-7, 1e-6, 1e-5, 1e-3)  # tried in turn, until rounding no longer undoes the evasion
 

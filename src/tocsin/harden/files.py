@@ -13,9 +13,9 @@ import numpy as np
 
 from tocsin.core.errors import TocsinError, require
 from tocsin.core.files import AnyPath, atomic_write
-from tocsin.harden.boosters import Booster
 from tocsin.harden.data import Dataset, read_dataset
-from tocsin.harden.model import as_estimator, column_names, is_network, reads_categories, reads_text
+from tocsin.harden.models.boosters import Booster
+from tocsin.harden.models.model import as_estimator, column_names, is_network, reads_categories, reads_text
 
 MAX_BYTES = 2**30
 _NETWORKS = ("safetensors", "torch", "torch.export")

@@ -16,7 +16,7 @@ from tocsin.core.intervals import Estimate, estimate
 from tocsin.core.parallel import parallel_map
 from tocsin.core.seeds import generator, small_seed, spawn_seeds
 from tocsin.harden.data import Dataset, Rows
-from tocsin.harden.model import Model
+from tocsin.harden.models.model import Model
 
 STRATEGIES = ("random", "malicious", "confident")
 RATES = (0.05, 0.1, 0.2)

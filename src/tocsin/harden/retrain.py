@@ -14,7 +14,7 @@ from tocsin.core.seeds import generator
 from tocsin.harden.audit import Audit, Threat, audit_under
 from tocsin.harden.constraints import Constraints
 from tocsin.harden.data import Dataset, Rows
-from tocsin.harden.model import Model
+from tocsin.harden.models.model import Model
 
 _SHARE, _MOST = 0.25, 1000  # of the caught rows that a round attacks
 _STRETCH = (

@@ -18,10 +18,10 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import FunctionTransformer
 
 from tocsin.core.arrays import Bools, Floats, Ints
+from tocsin.harden.attacks.found import Found, cheapest
 from tocsin.harden.constraints import Space
-from tocsin.harden.found import Found, cheapest
-from tocsin.harden.model import Model, parts
-from tocsin.harden.trees import SCALERS
+from tocsin.harden.models.model import Model, parts
+from tocsin.harden.models.trees import SCALERS
 
 NODES = 20_000  # of the branch and bound for one row, at an effort of 1
 

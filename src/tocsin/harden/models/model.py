@@ -15,8 +15,8 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 from tocsin.core.arrays import Bools, Floats, Ints
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.tables import optional_column
-from tocsin.harden.boosters import Booster
 from tocsin.harden.data import Column, Dataset, Rows, cells, class_name
+from tocsin.harden.models.boosters import Booster
 
 _MALICIOUS = ("1", "spam", "malicious", "malware", "attack", "phishing", "fraud")
 

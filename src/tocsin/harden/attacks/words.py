@@ -14,11 +14,11 @@ from sklearn.naive_bayes import BernoulliNB
 
 from tocsin.core.arrays import Floats
 from tocsin.core.errors import TocsinError
+from tocsin.harden.attacks.found import Found
+from tocsin.harden.attacks.linear import is_linear
 from tocsin.harden.constraints import Words
 from tocsin.harden.data import Dataset, Rows
-from tocsin.harden.found import Found
-from tocsin.harden.linear import is_linear
-from tocsin.harden.model import Model, parts
+from tocsin.harden.models.model import Model, parts
 
 MOST_WORDS = 200  # added to one message, at an effort of 1
 _SHORTLIST = 24

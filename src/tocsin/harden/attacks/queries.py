@@ -7,9 +7,9 @@ start is then made cheaper by batches of trial rows, of which the cheapest that 
 import numpy as np
 
 from tocsin.core.arrays import Floats
+from tocsin.harden.attacks.found import Found
 from tocsin.harden.constraints import Space
-from tocsin.harden.found import Found
-from tocsin.harden.model import Model
+from tocsin.harden.models.model import Model
 
 ROUNDS = 30  # of refinement at an effort of 1
 _BATCH = 192

@@ -13,9 +13,9 @@ from sklearn.impute import SimpleImputer
 from sklearn.tree import DecisionTreeClassifier
 
 from tocsin.core.arrays import Bools, Floats, Ints
-from tocsin.harden.boosters import Booster
 from tocsin.harden.constraints import Space
-from tocsin.harden.model import Model, parts
+from tocsin.harden.models.boosters import Booster
+from tocsin.harden.models.model import Model, parts
 
 SCALERS = (
     preprocessing.StandardScaler,

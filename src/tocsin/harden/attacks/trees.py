@@ -6,11 +6,11 @@ import time
 import numpy as np
 
 from tocsin.core.arrays import Bools, Floats, Ints
+from tocsin.harden.attacks.found import Found, cheapest
+from tocsin.harden.attacks.tree_kernel import AT, HIGH, LOW, search
 from tocsin.harden.constraints import Space
-from tocsin.harden.found import Found, cheapest
-from tocsin.harden.model import Model, parts
-from tocsin.harden.tree_kernel import AT, HIGH, LOW, search
-from tocsin.harden.trees import read_trees
+from tocsin.harden.models.model import Model, parts
+from tocsin.harden.models.trees import read_trees
 
 WORK = 100_000_000  # tree nodes visited for one row at an effort of 1: about a second
 _ROUNDS = 12  # of improving an evasion among a few features, when no proof comes soon

@@ -1,0 +1,1 @@
+"""Attacks on one row. Each finds its cheapest evasion, and bounds the cost of any."""
