@@ -7,7 +7,7 @@ import xgboost
 
 from tocsin import harden
 from tocsin.harden.example import synthetic_files
-from tocsin.harden.models.model import column_names
+from tocsin.harden.models.pipeline import column_names
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 

@@ -197,13 +197,3 @@ def test_other_models_are_searched_by_queries(model):
         ratios.append(evasion.cost / (np.abs(options - x[evasion.row]) @ prices).min())
     assert np.median(ratios) < 1.1
     assert not any(held.proved for held in result.held)
-
-
-def test_categorical_splits_fall_back_to_queries():
-    x, y, *_ = grid_problem(1)
-    model = light(min_data_per_group=2, cat_smooth=1).fit(x, y, categorical_feature=[0, 1, 2, 3])
-    result = audit(
-        model, Dataset.from_arrays(x, y), Constraints(default={"integer": True}), limit=2, effort=0.2
-    )
-    assert "categorical" in result.note
-    assert model.predict([each.features for each in result.evasions]).tolist() == [0, 0]

@@ -9,14 +9,20 @@ import typer
 from tocsin.core.errors import TocsinError
 
 ModelFile = Annotated[
-    Path, typer.Argument(metavar="MODEL", help="A skops, XGBoost, LightGBM or safetensors file.")
+    Path, typer.Argument(metavar="MODEL", help="A skops, XGBoost, LightGBM, ONNX or safetensors file.")
 ]
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="A table of features and labels.")]
 Label = Annotated[str, typer.Option(metavar="COLUMN", help="The column of true classes.")]
 Ignore = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="The model does not read this. Repeatable.")
 ]
-Malicious = Annotated[str | None, typer.Option(metavar="CLASS", show_default="1", help="The class to catch.")]
+Malicious = Annotated[
+    list[str] | None, typer.Option(metavar="CLASS", show_default="1", help="A class to catch. Repeatable.")
+]
+Benign = Annotated[
+    list[str] | None, typer.Option(metavar="CLASS", help="A verdict that lets a row through. Repeatable.")
+]
+Missing = Annotated[float | None, typer.Option(metavar="NUMBER", help="Stands for no value, such as -999.")]
 ConstraintsFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="What the attacker may change, and at what price.")
 ]

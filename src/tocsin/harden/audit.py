@@ -3,7 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,39 +11,22 @@ import numpy as np
 from tocsin.core.arrays import Floats
 from tocsin.core.errors import TocsinError
 from tocsin.core.files import AnyPath
-from tocsin.core.intervals import wilson_interval
 from tocsin.core.parallel import parallel_map
 from tocsin.core.seeds import small_seed
 from tocsin.harden.attacks.found import Attack, Found
-from tocsin.harden.attacks.linear import LinearAttack, is_affine, is_linear
+from tocsin.harden.attacks.linear import LinearAttack, is_linear
 from tocsin.harden.attacks.queries import QueryAttack
 from tocsin.harden.attacks.trees import TreeAttack
 from tocsin.harden.attacks.words import WordAttack
 from tocsin.harden.constraints import Constraints, Rule, Space, read_constraints, resolve
-from tocsin.harden.data import Dataset, Rows, cells
-from tocsin.harden.models.model import Model, parts
-from tocsin.harden.models.trees import NotExact
+from tocsin.harden.data import Dataset, Rows, cells, with_categories
+from tocsin.harden.models.classes import Named
+from tocsin.harden.models.missing import settle_missing
+from tocsin.harden.models.model import Model
+from tocsin.harden.models.pipeline import NotExact, parts
+from tocsin.harden.share import Share
 
 _SLACKS = (0.0, 1e-9, 1e-7, 1e-6, 1e-5, 1e-3)  # tried in turn, until rounding no longer undoes the evasion
-
-
-@dataclass(frozen=True)
-class Share:
-    """A count out of a total, with Wilson's 95% interval. `rate` is NaN if the total is 0."""
-
-    count: int
-    total: int
-    rate: float
-    low: float
-    high: float
-
-    @classmethod
-    def of(cls, outcomes: Any) -> "Share":
-        count, total = int(np.sum(outcomes)), len(outcomes)
-        return cls(count, total, count / total if total else math.nan, *wilson_interval(count, total))
-
-    def __str__(self) -> str:
-        return f"{self.rate:.1%} ({self.low:.1%} to {self.high:.1%})" if self.total else "-"
 
 
 @dataclass(frozen=True)
@@ -78,13 +61,42 @@ class Lever:
 
 
 @dataclass(frozen=True)
+class Kept:
+    """The features that every evasion keeps whole, keeps at one of two values, and keeps one-hot."""
+
+    whole: list[str]
+    binary: list[str]
+    one_hot: list[list[str]]
+
+    @classmethod
+    def of(cls, space: Space | None, names: tuple[str, ...]) -> "Kept":
+        if space is None:
+            return cls([], [], [])
+        whole = space.integer & ~space.chosen & (space.low < space.high)
+        binary = whole & (space.high - space.low == 1)
+        groups = [[names[f] for f in choice.features] for choice in space.choices]
+        return cls(
+            [names[f] for f in np.flatnonzero(whole & ~binary)],
+            [names[f] for f in np.flatnonzero(binary)] + [group[0] for group in groups if len(group) == 1],
+            [group for group in groups if len(group) > 1],
+        )
+
+
+@dataclass(frozen=True)
 class Audit:
-    """`median_cost` counts a row that held as infinitely dear. `note` says why no exact attack applies."""
+    """`median_cost` counts a row that held as infinitely dear. `note` says why no exact attack applies.
+
+    `assumptions` are about missing values.
+    """
 
     model: str
     method: str
     note: str
     columns: tuple[str, ...]
+    malicious: list[str]
+    benign: list[str]
+    kept: Kept
+    assumptions: list[str]
     accuracy: Share
     caught: Share
     false_positives: Share
@@ -110,15 +122,22 @@ class Threat:
     data: Dataset
     constraints: Constraints
     space: Space | None
+    assumptions: list[str]
 
     @classmethod
-    def of(cls, model: Model, data: Dataset, source: Constraints | AnyPath | None) -> "Threat":
+    def of(
+        cls, model: Model, data: Dataset, source: Constraints | AnyPath | None, missing: float | None = None
+    ) -> tuple["Threat", Model]:
+        """Also returns the model, as it reads the table's missing values."""
         if not data.is_text:
-            return cls(data, Constraints(), resolve(source, data, model.truth(data) == model.malicious))
+            model, missing, notes = settle_missing(model, data, missing)
+            return cls(
+                data, Constraints(), resolve(source, data, model.is_malicious(data), missing), notes
+            ), model
         constraints, file = read_constraints(source)
         if constraints.features or constraints.one_hot or constraints.default != Rule():
             raise TocsinError("this model reads text, so the only key allowed is `words`", file)
-        return cls(data, constraints, None)
+        return cls(data, constraints, None, []), model
 
     def attack(self, model: Model, effort: float, queries: bool = False) -> tuple[Attack, str]:
         """The strongest attack that applies, and why it is not an exact one."""
@@ -126,20 +145,20 @@ class Threat:
             raise TocsinError(f"found {effort}; expected a number above 0, up to a million", place="--effort")
         if self.space is None:
             return WordAttack(model, self.constraints.words, self.data, effort), ""
-        *steps, last = parts(model.estimator)
-        x, note = self.data.x, "asked for"
-        if not queries and is_linear(last):
-            if not (bent := [type(step).__name__ for step in steps if not is_affine(step)]):
-                return LinearAttack(model, self.space, effort), ""
-            note = f"the pipeline's {bent[0]} is not linear"
-        elif not queries:
-            gaps = np.isnan(x).argmax(axis=0)  # a row with each missing feature, to learn where those go
-            sample = x[np.union1d(gaps, np.linspace(0, len(x) - 1, 200).astype(int))]
-            try:
-                return TreeAttack(model, self.space, sample, effort), ""
-            except NotExact as reason:
-                note = str(reason)
-        return QueryAttack(model, self.space, x, effort), note
+        x = self.data.x
+        if queries:
+            return QueryAttack(model, self.space, x, effort), "asked for"
+        # Rows with each feature's gap, least and greatest value, to learn where those go.
+        ends = [np.isnan(x).argmax(axis=0), *(np.nan_to_num(sign * x).argmax(axis=0) for sign in (-1, 1))]
+        sample = x[np.union1d(np.concatenate(ends)[:1500], np.linspace(0, len(x) - 1, 200).astype(int))]
+        exact = LinearAttack if is_linear(parts(model.estimator)[-1]) else TreeAttack
+        try:
+            attack, margin = exact(model, self.space, sample, effort), model.margin(sample)
+            if (((margin > 0) != model.flags(sample)) & (np.abs(margin) > 1e-5)).any():
+                raise NotExact("the model's verdicts do not follow its scores")
+        except NotExact as reason:
+            return QueryAttack(model, self.space, x, effort), str(reason)
+        return attack, ""
 
     def evade(self, model: Model, attack: Attack, x: Rows, seed: int) -> list[Found]:
         """Attack rows. What comes back has fooled the model's own `predict`, and keeps the constraints."""
@@ -161,12 +180,21 @@ class Threat:
         return results
 
 
+def bind(model: Any, tables: list[Dataset], malicious: Named, benign: Named) -> tuple[Model, list[Dataset]]:
+    """Match a model to tables, in which each column that it encodes becomes a one-hot group."""
+    bound = Model.bind(model, tables[0], malicious, benign)
+    tables = with_categories(tables, bound.coded_columns(tables[0]))
+    return replace(bound, layout=tables[0].layout), tables
+
+
 def audit(
     model: Any,
     data: Dataset,
     constraints: Constraints | AnyPath | None = None,
     *,
-    malicious: str | int | None = None,
+    malicious: Named = None,
+    benign: Named = None,
+    missing: float | None = None,
     limit: int | None = None,
     effort: float = 1.0,
     queries: bool = False,
@@ -174,6 +202,7 @@ def audit(
 ) -> Audit:
     """Find the cheapest evasion of each of the first `limit` malicious rows that `model` catches.
 
+    `malicious` and `benign` name one class or several. `missing` is a number that stands for no value.
     `effort` scales the work allowed for a row. `queries` treats the model as a black box.
 
     >>> from sklearn.tree import DecisionTreeClassifier
@@ -182,8 +211,8 @@ def audit(
     >>> [(each.row, round(each.cost, 4), each.optimal) for each in result.evasions]
     [(2, 0.1, True), (3, 0.5, True)]
     """
-    bound = Model.bind(model, data, malicious)
-    return audit_under(Threat.of(bound, data, constraints), bound, data, limit, effort, seed, queries)
+    bound, (data,) = bind(model, [data], malicious, benign)
+    return audit_under(*Threat.of(bound, data, constraints, missing), data, limit, effort, seed, queries)
 
 
 def audit_under(
@@ -196,9 +225,10 @@ def audit_under(
     queries: bool = False,
 ) -> Audit:
     truth, called = model.truth(data), model.predict(data.x)
-    bad, flagged = truth == model.malicious, called == model.malicious
+    bad, flagged = np.isin(truth, model.malicious), ~np.isin(called, model.benign)
+    malicious, benign = ([model.classes[index] for index in each] for each in (model.malicious, model.benign))
     if not bad.any():
-        raise TocsinError(f"no row has the malicious label {model.classes[model.malicious]!r}", data.file)
+        raise TocsinError(f"no row has the malicious label {' or '.join(map(repr, malicious))}", data.file)
     targets = data.take(np.flatnonzero(bad & flagged)[:limit])
     started = time.perf_counter()
     attack, note = threat.attack(model, effort, queries)
@@ -229,9 +259,13 @@ def audit_under(
         method=attack.method,
         note=note,
         columns=data.columns,
+        malicious=malicious,
+        benign=benign,
+        kept=Kept.of(threat.space, data.names),
+        assumptions=threat.assumptions,
         accuracy=Share.of(truth == called),
         caught=Share.of(flagged[bad]),
-        false_positives=Share.of(flagged[~bad]),
+        false_positives=Share.of(flagged[np.isin(truth, model.benign)]),
         median_cost=float(np.median(costs)) if costs else math.nan,
         evasions=evasions,
         held=held,

@@ -1,6 +1,6 @@
 """What the attacker may change, and at what price."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Annotated, Self
 
@@ -13,6 +13,7 @@ from tocsin.core.errors import TocsinError
 from tocsin.core.files import AnyPath
 from tocsin.core.tables import find_column
 from tocsin.harden.data import Dataset
+from tocsin.harden.domains import Choice, find_choices, whole_columns
 
 MAX_FEATURES = 10_000
 
@@ -58,7 +59,10 @@ class Constraints(Config):
 
 @dataclass(frozen=True)
 class Space:
-    """Constraints resolved against a table: arrays with an entry a feature. `price` is for a change of 1."""
+    """Constraints resolved against a table: arrays with an entry a feature. `price` is for a change of 1.
+
+    `missing` is the number, if any, that stands for no value.
+    """
 
     price: Floats
     low: Floats
@@ -66,12 +70,34 @@ class Space:
     rises: Bools
     falls: Bools
     integer: Bools
-    groups: tuple[Ints, ...]
+    choices: tuple[Choice, ...]
+    missing: float = np.nan
+
+    @property
+    def chosen(self) -> Bools:
+        """The features that belong to a choice."""
+        return np.isin(np.arange(len(self.low)), [f for choice in self.choices for f in choice.features])
+
+    def ordinary(self) -> Floats:
+        """A row with every feature at its least, and every choice at its first option."""
+        row = self.low.copy()
+        for choice in self.choices:
+            row[choice.features] = choice.options[0]
+        return row
+
+    def switches(self, row: Floats, choice: Choice) -> tuple[Ints, Floats]:
+        """The options that are open to this row, and their costs. The cheapest is first, and is its own."""
+        low, high = (limit[choice.features] for limit in self.limits(row))
+        allowed = np.flatnonzero(((choice.options >= low) & (choice.options <= high)).all(axis=1))
+        costs = np.abs(choice.options[allowed] - row[choice.features]) @ self.price[choice.features]
+        order = costs.argsort(kind="stable")
+        return allowed[order], costs[order]
 
     def limits(self, row: Floats) -> tuple[Floats, Floats]:
         """The least and the most that each feature of this row may become. A missing value stays missing."""
-        low = np.where(self.falls, np.minimum(self.low, row), row)
-        return low, np.where(self.rises, np.maximum(self.high, row), row)
+        given = row != self.missing
+        low = np.where(self.falls & given, np.minimum(self.low, row), row)
+        return low, np.where(self.rises & given, np.maximum(self.high, row), row)
 
     def cost(self, row: Floats, changed: Floats) -> Floats:
         """The cost of one changed row, or of each in a matrix."""
@@ -82,8 +108,8 @@ class Space:
         low, high = self.limits(row)
         inside = (changed >= low) & (changed <= high) & (~self.integer | (changed == np.round(changed)))
         kept = np.where(np.isnan(row), np.isnan(changed), inside).all(axis=-1)
-        for group in self.groups:
-            kept &= changed[..., group].sum(axis=-1) == 1
+        for choice in self.choices:
+            kept &= choice.holds(changed)
         return np.asarray(kept)
 
     def repair(self, row: Floats, changed: Floats) -> Floats:
@@ -91,9 +117,8 @@ class Space:
         low, high = self.limits(row)
         wanted = np.where(np.isnan(changed), row, changed)
         mended = np.clip(np.where(self.integer, np.round(wanted), wanted), low, high)
-        for group in self.groups:
-            broken = np.flatnonzero(mended[:, group].sum(axis=1) != 1)
-            mended[np.ix_(broken, group)] = row[group]
+        for choice in self.choices:
+            mended[np.ix_(~choice.holds(mended), choice.features)] = row[choice.features]
         return mended
 
 
@@ -104,8 +129,10 @@ def read_constraints(source: Constraints | AnyPath | None) -> tuple[Constraints,
     return validate(read_config(source), Constraints, source), source
 
 
-def resolve(source: Constraints | AnyPath | None, data: Dataset, attacked: Bools) -> Space:
-    """Take ranges from all of `data`, and check that the `attacked` rows keep the constraints to begin with."""
+def resolve(
+    source: Constraints | AnyPath | None, data: Dataset, attacked: Bools, missing: float = np.nan
+) -> Space:
+    """Take ranges and kinds of value from all of `data`, and check that the `attacked` rows keep the constraints."""
     constraints, file = read_constraints(source)
     if len(data.names) > MAX_FEATURES:
         raise TocsinError(f"found {len(data.names):,} features; the limit is {MAX_FEATURES:,}", data.file)
@@ -122,20 +149,23 @@ def resolve(source: Constraints | AnyPath | None, data: Dataset, attacked: Bools
         given = np.array([rule.get(key, np.nan) for rule in rules], dtype=np.float64)
         return np.where(np.isnan(given), otherwise, given)
 
-    least, most = (np.nan_to_num(extreme.reduce(data.x)) for extreme in (np.fmin, np.fmax))
+    x = np.where(data.x == missing, np.nan, data.x)
+    least, most = (np.nan_to_num(extreme.reduce(x)) for extreme in (np.fmin, np.fmax))
     price = column("unit_price", column("price", 1) / np.where(most > least, most - least, 1))
-    frozen, integer = column("frozen", 0) > 0, column("integer", 0) > 0
+    frozen, integer = column("frozen", 0) > 0, column("integer", 1.0 * whole_columns(x)) > 0
     groups = _groups(constraints, data.names, file)
     groups += tuple(np.array(column.features) for column in data.layout if column.categories)
+    free = column("integer", 1) > 0
     for group in groups:
-        integer[group], least[group], most[group] = True, 0, 1
+        integer[group], least[group], most[group], free[group] = True, 0, 1, False
     low, high = column("min", least), column("max", most)
     low, high = np.where(integer, np.ceil(low), low), np.where(integer, np.floor(high), high)
     for group in groups:
         low[group], high[group] = np.maximum(low[group], 0), np.minimum(high[group], 1)
     rises, falls = (~frozen & (column(key, 0) == 0) for key in ("decrease_only", "increase_only"))
-    space = Space(price, low, high, rises, falls, integer, groups)
-    _check(space, data.take(attacked), file)
+    choices = (*map(Choice.one_hot, groups), *find_choices(x, data.names, free))
+    space = Space(price, low, high, rises, falls, integer, choices, missing)
+    _check(space, replace(data, x=x).take(attacked), file)
     return space
 
 
@@ -176,9 +206,9 @@ def _check(space: Space, data: Dataset, file: AnyPath | None) -> None:
             raise refuse(
                 f"in row {data.rows[row] + 1}, {data.names[f]!r} is {data.x[row, f]:g}, which {fault}"
             )
-    for group in space.groups:
-        for row in np.flatnonzero(data.x[:, group].sum(axis=1) != 1)[:1]:
-            members = ", ".join(data.names[f] for f in group[:8])
+    for choice in space.choices:
+        for row in np.flatnonzero(~choice.holds(data.x))[:1]:
+            members = ", ".join(data.names[f] for f in choice.features[:8])
             raise refuse(f"row {data.rows[row] + 1} does not have exactly one 1 among {members}")
     if not ((space.rises | space.falls) & (space.low < space.high)).any():
         raise refuse("no feature is free to change, so there is nothing to audit")

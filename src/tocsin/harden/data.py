@@ -1,7 +1,7 @@
 """A labelled table, matched to a model's columns and classes."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -17,7 +17,7 @@ from tocsin.core.tables import find_column, numbers, optional_column, read_table
 
 Rows = NDArray[Any]  # numbers; or, for a text model, one column of strings
 
-MAX_CATEGORIES = 200
+MAX_CATEGORIES = 1000
 
 log = logging.getLogger("tocsin")
 
@@ -28,14 +28,16 @@ class Column:
 
     name: str
     features: tuple[int, ...]
-    categories: tuple[str | None, ...] = ()
+    categories: tuple[str | float | None, ...] = ()
 
     def cells(self, x: Rows) -> Rows:
         if not self.categories:
             return x[:, self.features[0]]
-        return np.take(
-            np.array(self.categories, dtype=object), np.asarray(x[:, self.features].argmax(axis=1))
-        )
+        if any(isinstance(each, str) for each in self.categories):
+            values = np.array(self.categories, dtype=object)
+        else:
+            values = np.array(self.categories, dtype=np.float64)
+        return np.take(values, np.asarray(x[:, self.features].argmax(axis=1)))
 
 
 def cells(layout: Sequence[Column], x: Rows) -> Rows:
@@ -147,15 +149,55 @@ def read_dataset(
     labels = np.array([class_name(value) for value in frame[target]])
     if text is None:
         text = len(names) == 1 and frame[names[0]].dtype == pl.String
-    if categories and not text and (layout := _layout(frame, names)):
-        features: dict[str, pl.Series] = {}
-        for column in layout:
-            spread = {f"{column.name}={v or ''}": frame[column.name].eq_missing(v) for v in column.categories}
-            features |= spread or {column.name: frame[column.name]}
-        x = _numbers(pl.DataFrame(features), list(features), path)
-        return Dataset(tuple(features), x, labels, np.arange(frame.height), path, layout)
-    x = _texts(frame, names, path) if text else _numbers(frame, names, path)
-    return Dataset(tuple(names), x, labels, np.arange(frame.height), path)
+    if text:
+        return Dataset(tuple(names), _texts(frame, names, path), labels, np.arange(frame.height), path)
+    columns = {name: _column(frame[name], categories, path) for name in names}
+    return _spread(columns, labels, np.arange(frame.height), path, _categories([columns], ()))
+
+
+def with_categories(tables: Sequence[Dataset], coded: Collection[str]) -> list[Dataset]:
+    """The tables, with the `coded` columns of numbers as categories too, and the same categories in each."""
+    if tables[0].is_text or not (coded or any(table.layout for table in tables)):
+        return list(tables)
+    columns = [
+        {c.name: c.cells(t.x) for c in t.layout} or dict(zip(t.names, t.x.T, strict=True)) for t in tables
+    ]
+    found = _categories(columns, {*coded, *(c.name for t in tables for c in t.layout if c.categories)})
+    return [_spread(own, t.labels, t.rows, t.file, found) for own, t in zip(columns, tables, strict=True)]
+
+
+def _categories(tables: list[dict[str, Rows]], coded: Collection[str]) -> dict[str, tuple[Any, ...]]:
+    found = {}
+    for name in tables[0]:
+        if name in coded or tables[0][name].dtype == object:
+            values = {value for table in tables for value in _plain(table[name])}
+            if len(values) <= MAX_CATEGORIES or tables[0][name].dtype == object:
+                found[name] = (*[None] * (None in values), *sorted(values - {None}))
+    return found
+
+
+def _plain(values: Rows) -> list[Any]:
+    return [value if value == value else None for value in values.tolist()]
+
+
+def _spread(
+    columns: dict[str, Rows],
+    labels: NDArray[np.str_],
+    rows: Ints,
+    file: AnyPath | None,
+    categories: dict[str, tuple[Any, ...]],
+) -> Dataset:
+    names: list[str] = []
+    layout, blocks = [], []
+    for name, values in columns.items():
+        own, start = categories.get(name, ()), len(names)
+        names += [f"{name}={f'{v:.15g}' if isinstance(v, float) else v or ''}" for v in own] or [name]
+        layout.append(Column(name, tuple(range(start, len(names))), own))
+        places = {value: place for place, value in enumerate(own)}
+        blocks.append(np.eye(len(own))[[places[v] for v in _plain(values)]] if own else values)
+    return Dataset(
+        tuple(names), np.column_stack(blocks), labels, rows, file, tuple(layout) * bool(categories)
+    )
 
 
 def _select(names: list[str], wanted: Sequence[str], path: AnyPath) -> list[str]:
@@ -172,15 +214,21 @@ def _select(names: list[str], wanted: Sequence[str], path: AnyPath) -> list[str]
     return [name for name in names if name in used]
 
 
-def _layout(frame: pl.DataFrame, names: list[str]) -> tuple[Column, ...]:
-    """A column of words holds categories. One of numbers with a stray word does not, and is refused later."""
-    layout, count = [], 0
-    for name in names:
-        found = frame[name]
-        words = found.dtype == pl.String and found.cast(pl.Float64, strict=False).is_null().mean() > 0.5  # type: ignore[operator]
-        values = tuple(found.unique().sort()) if words and found.n_unique() <= MAX_CATEGORIES else ()
-        layout.append(Column(name, tuple(range(count, count := count + max(1, len(values)))), values))
-    return tuple(layout) if any(column.categories for column in layout) else ()
+def _column(found: pl.Series, categories: bool, path: AnyPath) -> Rows:
+    """Numbers, flags as 0 and 1, or words as categories. A stray word among numbers is refused."""
+    if found.dtype == pl.String:
+        if (lower := found.str.to_lowercase()).drop_nulls().is_in(["true", "false"]).all():
+            found = lower == "true"
+        elif categories and found.cast(pl.Float64, strict=False).count() < found.count() / 2:
+            if found.n_unique() > MAX_CATEGORIES:
+                message = f"found {found.n_unique():,} categories; the limit is {MAX_CATEGORIES:,}"
+                raise TocsinError(message, path, f"column {found.name!r}")
+            return np.array(found.to_list(), dtype=object)
+    try:
+        return numbers(found.to_frame(), found.name, path, missing=True)
+    except TocsinError as error:
+        advice = "If the model does not read this column, leave it out with --ignore"
+        raise TocsinError(f"{error.message}. {advice}", error.file, error.place) from None
 
 
 def _texts(frame: pl.DataFrame, names: list[str], path: AnyPath) -> Rows:
@@ -191,11 +239,3 @@ def _texts(frame: pl.DataFrame, names: list[str], path: AnyPath) -> Rows:
             path,
         )
     return np.array(frame[names[0]].cast(pl.String).fill_null("").to_list(), dtype=object)[:, None]
-
-
-def _numbers(frame: pl.DataFrame, names: list[str], path: AnyPath) -> Rows:
-    try:
-        return np.column_stack([numbers(frame, name, path, missing=True) for name in names])
-    except TocsinError as error:
-        advice = "If the model does not read this column, leave it out with --ignore"
-        raise TocsinError(f"{error.message}. {advice}", error.file, error.place) from None

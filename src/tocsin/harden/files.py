@@ -1,30 +1,36 @@
-"""Load and save models. The form is told from the content, and only `allow_code` lets a file run code."""
+"""Load and save models. Only `allow_code` lets a file run code."""
 
 import importlib
 import sys
-import zipfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numpy as np
+from sklearn import metrics, model_selection
 
 from tocsin.core.errors import TocsinError, require
 from tocsin.core.files import AnyPath, atomic_write
 from tocsin.harden.data import Dataset, read_dataset
+from tocsin.harden.formats import CODE_FLAG, model_format, reading, refuse_code
 from tocsin.harden.models.boosters import Booster
-from tocsin.harden.models.model import as_estimator, column_names, is_network, reads_categories, reads_text
+from tocsin.harden.models.pipeline import (
+    ENCODERS,
+    as_estimator,
+    categorical_inputs,
+    column_names,
+    is_network,
+    reads_text,
+    steps_within,
+)
 
-MAX_BYTES = 2**30
 _NETWORKS = ("safetensors", "torch", "torch.export")
-CODE_FLAG = "--allow-code-execution"
 
 # Beyond the estimators, arrays and plain values that skops itself trusts. None of these runs what a file says.
 ALLOWED_TYPES = frozenset(
     """
-    collections.OrderedDict collections.defaultdict numpy.dtype
+    collections.OrderedDict collections.defaultdict functools.partial numpy.dtype
     lightgbm.basic.Booster lightgbm.sklearn.LGBMClassifier xgboost.core.Booster xgboost.sklearn.XGBClassifier
     xgboost.sklearn.XGBRFClassifier
     sklearn.tree._tree.Tree sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor
@@ -38,68 +44,17 @@ ALLOWED_TYPES = frozenset(
     sklearn.feature_selection._univariate_selection.chi2 sklearn.feature_selection._univariate_selection.f_classif
     sklearn.feature_selection._mutual_info.mutual_info_classif
     sklearn.metrics._dist_metrics.EuclideanDistance64 sklearn.metrics._dist_metrics.ManhattanDistance64
-    sklearn.metrics._scorer._PassthroughScorer sklearn.model_selection._split.KFold
-    sklearn.model_selection._split.StratifiedKFold
+    sklearn.metrics._scorer._CurveScorer sklearn.metrics._scorer._MultimetricScorer
+    sklearn.metrics._scorer._PassthroughScorer sklearn.metrics._scorer._Scorer
+    sklearn.metrics._scorer.positive_likelihood_ratio sklearn.metrics._scorer.negative_likelihood_ratio
+    sklearn.model_selection._search_successive_halving.HalvingGridSearchCV
+    sklearn.compose._column_transformer.make_column_selector sklearn.utils.validation.check_array
+    sklearn.utils._metadata_requests.MetadataRequest sklearn.utils._metadata_requests.MethodMetadataRequest
     sklearn.neighbors._ball_tree.BallTree sklearn.neighbors._kd_tree.KDTree
     sklearn.neural_network._stochastic_optimizers.AdamOptimizer
     sklearn.neural_network._stochastic_optimizers.SGDOptimizer sklearn.utils._bunch.Bunch
     """.split()  # noqa: SIM905
 )
-
-
-def model_format(path: AnyPath) -> str:
-    """One of skops, xgboost, lightgbm, safetensors, torch.export, torch and pickle."""
-    with Path(path).open("rb") as file:
-        start = file.read(64)
-    if Path(path).stat().st_size > MAX_BYTES:
-        raise TocsinError(f"the model is larger than the limit of {MAX_BYTES >> 20} MiB", path)
-    if start.startswith(b"PK"):
-        with reading(path, "zip"), zipfile.ZipFile(path) as archive:
-            names, size = archive.namelist(), sum(entry.file_size for entry in archive.infolist())
-        if size > MAX_BYTES:
-            raise TocsinError(f"the model is larger than the limit of {MAX_BYTES >> 20} MiB, unpacked", path)
-        if "schema.json" in names:
-            return "skops"
-        if any(name.endswith(("archive_format", "serialized_exported_program.json")) for name in names):
-            return "torch.export"
-        if any(name.endswith("data.pkl") for name in names):
-            return "torch"
-    elif start[8:9] == b"{" and start[4:8] == bytes(4):
-        return "safetensors"
-    elif start.startswith(b"{"):
-        return "xgboost"
-    elif start.startswith((b"tree\n", b"tree\r")):
-        return "lightgbm"
-    elif start.startswith(
-        (b"\x80", b"\x78", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"ccopy_reg")
-    ):  # joblib compresses
-        return "pickle"
-    raise TocsinError(
-        "unsupported model file; expected skops, XGBoost's JSON or UBJSON, LightGBM's text, or safetensors",
-        path,
-    )
-
-
-@contextmanager
-def reading(path: AnyPath, form: str) -> Iterator[None]:
-    """Each library has its own exceptions for a damaged file."""
-    try:
-        yield
-    except TocsinError as error:
-        raise TocsinError(error.message, error.file or path, error.place) from None
-    except Exception as error:
-        reason = (str(error).strip() or type(error).__name__).splitlines()[0][:300]
-        raise TocsinError(f"cannot be read as a {form} file: {reason}", path) from error
-
-
-def refuse_code(path: AnyPath, form: str, allow_code: bool) -> None:
-    if form in ("pickle", "torch", "torch.export") and not allow_code:
-        safe = "skops.io.dump" if form == "pickle" else "safetensors.torch.save_model"
-        raise TocsinError(
-            f"this {form} file runs code when it is loaded. Save the model with {safe}; "
-            f"or, if you trust the file, pass {CODE_FLAG}",
-            path,
-        )
 
 
 def load_model(path: AnyPath, *, module: str | None = None, allow_code: bool = False) -> Any:
@@ -117,6 +72,12 @@ def load_model(path: AnyPath, *, module: str | None = None, allow_code: bool = F
             )
         if form == "lightgbm":
             return Booster(require("lightgbm", "boosters").Booster(model_str=_lightgbm_text(path)))
+        if form == "onnx":
+            for library in ("onnx", "onnxruntime"):
+                require(library, "onnx")
+            from tocsin.harden.models.onnx import OnnxModel
+
+            return OnnxModel(Path(path).read_bytes())
         if form == "pickle":
             import joblib
 
@@ -154,7 +115,8 @@ def read_for(model: Any, data: AnyPath, label: str | int, ignore: Sequence[str] 
         ignore=ignore,
         wanted=column_names(model),
         text=reads_text(model),
-        categories=reads_categories(model),
+        categories=bool(categorical_inputs(model))
+        or any(isinstance(s, ENCODERS) for s in steps_within(model)),
     )
 
 
@@ -178,10 +140,23 @@ def _skops() -> ModuleType:
             del sys.modules[shim]
 
 
+def _scores_and_splitters() -> set[str]:
+    """What a search over settings keeps: scikit-learn's own scoring functions, and its ways to split rows."""
+    found = [
+        getattr(metrics, name)
+        for name in metrics.__all__
+        if name.endswith(("_score", "_loss", "_coef", "corrcoef"))
+    ]
+    found += [
+        each for name, each in vars(model_selection).items() if name.endswith(("KFold", "Split", "Out"))
+    ]
+    return {f"{each.__module__}.{each.__name__}" for each in found}
+
+
 def _load_skops(path: AnyPath, allow_code: bool) -> Any:
     content = Path(path).read_bytes()  # once, so that what is checked is what is loaded
     types = _skops().get_untrusted_types(data=content)
-    if (others := sorted(set(types) - ALLOWED_TYPES)) and not allow_code:
+    if (others := sorted(set(types) - ALLOWED_TYPES - _scores_and_splitters())) and not allow_code:
         raise TocsinError(
             f"unsupported model: it holds {', '.join(others[:5])}, which is not on the list of allowed types "
             f"and could run code. If you trust the file, pass {CODE_FLAG}",

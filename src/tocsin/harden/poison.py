@@ -16,6 +16,7 @@ from tocsin.core.intervals import Estimate, estimate
 from tocsin.core.parallel import parallel_map
 from tocsin.core.seeds import generator, small_seed, spawn_seeds
 from tocsin.harden.data import Dataset, Rows
+from tocsin.harden.models.classes import Named
 from tocsin.harden.models.model import Model
 
 STRATEGIES = ("random", "malicious", "confident")
@@ -93,10 +94,12 @@ def flip(labels: Ints, model: Model, x: Rows, strategy: str, rate: float, rng: n
         chosen = rng.permutation(len(labels))[:count]
         flipped[chosen] = (labels[chosen] + rng.integers(1, classes, count)) % classes
         return flipped
-    bad = rng.permutation(np.flatnonzero(labels == model.malicious))
+    bad = rng.permutation(np.flatnonzero(np.isin(labels, model.malicious)))
     if strategy == "confident":
         bad = bad[np.argsort(-model.margin(x[bad]), kind="stable")]
-    flipped[bad[: min(count, len(bad) // 2)]] = np.bincount(labels[labels != model.malicious]).argmax()
+    flipped[bad[: min(count, len(bad) // 2)]] = np.bincount(
+        labels[np.isin(labels, model.benign)], minlength=classes
+    ).argmax()
     return flipped
 
 
@@ -108,7 +111,8 @@ def poison(
     strategies: Sequence[str] = STRATEGIES,
     replicates: int = 3,
     settings: Mapping[str, Any] | None = None,
-    malicious: str | int | None = None,
+    malicious: Named = None,
+    benign: Named = None,
     seed: int = 0,
 ) -> Poisoning:
     """Train copies of `model` on poisoned labels, with and without sanitising. Each replicate splits afresh."""
@@ -116,7 +120,7 @@ def poison(
         raise TocsinError(unknown("strategy", strategy, STRATEGIES))
     if not rates or not strategies or not all(0 < rate <= 0.5 for rate in rates):
         raise TocsinError(f"found {list(rates)}; expected shares above 0, up to 0.5", place="--rates")
-    bound = Model.bind(model, data, malicious)
+    bound = Model.bind(model, data, malicious, benign)
     doses = [("random", 0.0)] + [(strategy, rate) for strategy in strategies for rate in sorted(rates)]
     jobs = [(*dose, each) for dose in doses for each in spawn_seeds(seed, replicates)]
     trials = parallel_map(lambda job: _trial(bound, data, settings, *job), jobs, label="Poisoning")
@@ -137,7 +141,10 @@ def _trial(
     dropped, wrong, scores = _doubted(train.x, labels, seed), labels != honest, []
     for kept in (slice(None), ~dropped):
         called = model.refit(train.x[kept], labels[kept], small_seed(seed), settings).predict(test.x)
-        scores += [(called == truth).mean(), (called == truth)[truth == model.malicious].mean()]
+        scores += [
+            (called == truth).mean(),
+            np.isin(called, model.caught)[np.isin(truth, model.malicious)].mean(),
+        ]
     return np.array(
         [*scores, wrong.mean(), dropped[wrong].mean() if wrong.any() else np.nan, dropped[~wrong].mean()]
     )

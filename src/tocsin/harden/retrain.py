@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from tocsin.core.arrays import Ints
 from tocsin.core.errors import TocsinError
 from tocsin.core.files import AnyPath
 from tocsin.core.intervals import Estimate, estimate
 from tocsin.core.progress import track
 from tocsin.core.seeds import generator
-from tocsin.harden.audit import Audit, Threat, audit_under
+from tocsin.harden.audit import Audit, Threat, audit_under, bind
 from tocsin.harden.constraints import Constraints
 from tocsin.harden.data import Dataset, Rows
+from tocsin.harden.models.classes import Named
 from tocsin.harden.models.model import Model
 
 _SHARE, _MOST = 0.25, 1000  # of the caught rows that a round attacks
@@ -47,7 +49,9 @@ def retrain(
     rounds: int = 4,
     max_loss: float = 0.02,
     settings: Mapping[str, Any] | None = None,
-    malicious: str | int | None = None,
+    malicious: Named = None,
+    benign: Named = None,
+    missing: float | None = None,
     limit: int | None = 300,
     effort: float = 1.0,
     seed: int = 0,
@@ -57,8 +61,11 @@ def retrain(
     Without `test`, 30% of `data` is set aside, and "before" is a copy trained on the rest. The rounds stop
     before the first that loses more than `max_loss` of accuracy on a validation share of the training rows.
     """
-    before = Model.bind(model, data, malicious)
-    threat = Threat.of(before, data if test is None else _joined(data, test), constraints)
+    if test is not None and data.columns != test.columns:
+        raise TocsinError("the columns, or their order, differ from the training table's", test.file)
+    before, (data, *rest) = bind(model, [data] if test is None else [data, test], malicious, benign)
+    test = rest[0] if rest else None
+    threat, before = Threat.of(before, data if test is None else _joined(data, test), constraints, missing)
     if test is None:
         data, test = data.split(0.3, seed)
         before = before.refit(data.x, before.truth(data), seed, settings)
@@ -76,24 +83,20 @@ def retrain(
             second.median_cost / first.median_cost,
             estimate(right[1] - right[0]),
         ),
-        *(len(added), sum(map(len, added)), len(data), len(added) < rounds),
+        *(len(added), sum(len(labels) for _, labels in added), len(data), len(added) < rounds),
     )
 
 
 def _joined(data: Dataset, test: Dataset) -> Dataset:
-    if data.names != test.names:
-        raise TocsinError(
-            "the columns, their order or their categories differ from the training table's", test.file
-        )
     x, labels, rows = (np.concatenate([vars(data)[key], vars(test)[key]]) for key in ("x", "labels", "rows"))
     return replace(data, x=x, labels=labels, rows=rows)
 
 
 def _fit(
-    model: Model, data: Dataset, added: list[Rows], seed: int, settings: Mapping[str, Any] | None
+    model: Model, data: Dataset, added: list[tuple[Rows, Ints]], seed: int, settings: Mapping[str, Any] | None
 ) -> Model:
-    labels = np.concatenate([model.truth(data), np.full(sum(map(len, added)), model.malicious)])
-    return model.refit(np.concatenate([data.x, *added]), labels, seed, settings)
+    x, labels = map(np.concatenate, zip((data.x, model.truth(data)), *added, strict=True))
+    return model.refit(x, labels, seed, settings)
 
 
 def _collect(
@@ -104,29 +107,31 @@ def _collect(
     max_loss: float,
     seed: int,
     settings: Mapping[str, Any] | None,
-) -> list[Rows]:
-    """The evasions of each round that is worth keeping."""
+) -> list[tuple[Rows, Ints]]:
+    """The evasions of each round that is worth keeping, with their true classes."""
     fitting, checking = data.split(0.25, seed + 1)
     rng, truth = generator(seed, "retrain"), model.truth(checking)
-    added: list[Rows] = []
+    added: list[tuple[Rows, Ints]] = []
     model = _fit(model, fitting, added, seed, settings)
     right = (model.predict(checking.x) == truth).astype(float)
     for _ in track(range(rounds), "Retraining"):
-        caught = fitting.x[(model.truth(fitting) == model.malicious) & model.flags(fitting.x)]
-        rows = rng.permutation(caught)[: min(_MOST, int(np.ceil(_SHARE * len(caught))))]
-        evasions = []
+        caught = np.flatnonzero(model.is_malicious(fitting) & model.flags(fitting.x))
+        rows = fitting.take(rng.permutation(caught)[: min(_MOST, int(np.ceil(_SHARE * len(caught))))])
+        evasions = {}
         attack, _note = threat.attack(model, _EFFORT if threat.space else 1)
-        for row, found in zip(rows, threat.evade(model, attack, rows, seed), strict=True):
+        for place, found in enumerate(threat.evade(model, attack, rows.x, seed)):
             if found.features is not None and threat.space is not None:
+                row = rows.x[place]
                 further = row + (found.features - row) * rng.uniform(1, _STRETCH)
-                evasions.append(threat.space.repair(row, further[None])[0])
+                evasions[place] = threat.space.repair(row, further[None])[0]
             elif found.features is not None:
-                evasions.append(found.features)
+                evasions[place] = found.features
         if not evasions:
             break
-        model = _fit(model, fitting, [*added, np.array(evasions)], seed, settings)
+        new = np.array(list(evasions.values())), model.truth(rows)[list(evasions)]
+        model = _fit(model, fitting, [*added, new], seed, settings)
         loss = estimate(right - (model.predict(checking.x) == truth))
         if loss.mean + loss.se * bool(added) > max_loss:  # a further round must be safe by a standard error
             break
-        added.append(np.array(evasions))
+        added.append(new)
     return added

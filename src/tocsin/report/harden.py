@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tocsin.harden.audit import Audit, Share
+from tocsin.harden.audit import Audit
 from tocsin.harden.poison import Poisoning
 from tocsin.harden.retrain import Retrained
+from tocsin.harden.share import Share
 from tocsin.report.charts import GREEN, VERMILION, Spec, axis, band, bar_chart, chart, line, series_colour
 from tocsin.report.page import Figure, Page, Tone
 from tocsin.report.summary import counted
@@ -51,7 +52,9 @@ def verdict(result: Audit) -> tuple[str, Tone]:
     price = f"adds {cost:g} word{'s' * bool(cost != 1)}"
     if not _is_text(result):
         price = f"costs {cost:.3g} and changes {size:g} feature{'s' * bool(size != 1)}"
-    text = f"Evaded {found:,} of {counted(attacked, 'caught row')}. The median evasion {price}. "
+    text = f"Evaded {found:,} of {counted(attacked, 'caught row')}. The median of those evasions {price}. "
+    if result.held:
+        text += f"Over all the rows, the median cost is {cost_text(result.median_cost)}. "
     text += f"{sum(each.optimal for each in result.evasions):,} are proved the cheapest possible."
     return text + f" For {counted(proofs, 'row')}, no evasion exists." * bool(
         proofs
@@ -74,12 +77,32 @@ def cautions(result: Audit) -> list[str]:
     if free := sum(each.cost < 1e-12 for each in result.evasions):
         lines.append(
             f"{counted(free, 'evasion')} cost next to nothing: the model cuts a feature exactly at the row's value, "
-            "as LightGBM does at 0. If such features are counts, mark them `integer` in --constraints."
+            "as LightGBM does at 0, and the feature is not a whole number."
         )
     unsettled = sum(not held.proved for held in result.held)
     return lines + [f"{counted(unsettled, 'row')} held with no proof that no evasion exists."] * bool(
         unsettled
     )
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:4]) + f" and {len(names) - 4:,} more" * (len(names) > 4)
+
+
+def assumptions(result: Audit) -> list[str]:
+    """What was taken from the table, for the user to check."""
+    kept, lines = result.kept, list(result.assumptions)
+    groups = [f"{group[0]} to {group[-1]}" for group in kept.one_hot]
+    kinds = (("whole-number column", kept.whole), ("binary column", kept.binary), ("one-hot group", groups))
+    if stated := [f"{counted(len(names), kind)} ({_some(names)})" for kind, names in kinds if names]:
+        lines.append(
+            f"Evasions keep {'; '.join(stated)}. To free a column, give it `integer: false` in --constraints."
+        )
+    if result.malicious != ["1"] or result.benign != ["0"]:
+        lines.append(
+            f"A row of {_some(result.malicious)} evades if the model calls it {' or '.join(result.benign[:9])}."
+        )
+    return lines
 
 
 def subject(result: Audit) -> str:
@@ -132,12 +155,16 @@ def audit_page(result: Audit) -> Page:
     page = Page("Evasion audit", subject(result), kind="harden").verdict(*verdict(result))
     for caution in cautions(result):
         page.warning(caution)
+    for assumption in assumptions(result):
+        page.note(assumption)
     page.figures(
         [
             Figure(
-                "Median cost of evasion",
+                "Median cost",
                 cost_text(result.median_cost),
-                "words" if _is_text(result) else "over all rows attacked",
+                "words"
+                if _is_text(result)
+                else f"over all {len(result.costs):,} rows attacked, of which {len(result.held):,} held",
             ),
             *(
                 Figure(label, f"{share.rate:.1%}", f"95% interval {share.low:.1%} to {share.high:.1%}")
@@ -225,9 +252,9 @@ def poison_rows(result: Poisoning) -> Table:
         "labels flipped",
         "share",
         "accuracy",
-        "sanitised",
+        "accuracy, sanitised",
         "caught",
-        "sanitised",
+        "caught, sanitised",
         "flips dropped",
         "clean dropped",
     ]
@@ -260,7 +287,10 @@ def poison_page(result: Poisoning) -> Page:
     page = Page(
         "Poisoned labels", f"{result.model}, {counted(result.replicates, 'replicate')}", kind="harden"
     )
-    page.verdict(poison_verdict(result), "neutral").table(*poison_rows(result))
+    lost = result.clean.poisoned.caught.mean - min(dose.poisoned.caught.mean for dose in result.doses)
+    page.verdict(poison_verdict(result), "bad" if lost > 0.2 else "warning" if lost > 0.05 else "good").table(
+        *poison_rows(result)
+    )
     titles = {
         "random": "Random labels flipped",
         "malicious": "Malicious rows called benign",

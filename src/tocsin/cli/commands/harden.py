@@ -45,7 +45,9 @@ def audit(
     constraints: flags.ConstraintsFile = None,
     limit: flags.Limit = None,
     malicious: flags.Malicious = None,
+    benign: flags.Benign = None,
     ignore: flags.Ignore = None,
+    missing: flags.Missing = None,
     effort: flags.Effort = 1.0,
     queries: Annotated[bool, typer.Option("--queries", help="Treat the model as a black box.")] = False,
     module: flags.Module = None,
@@ -67,9 +69,22 @@ def audit(
     refuse_overwrite(report, [model, data, constraints])
     loaded = harden.load(model, data, label, ignore=ignore or (), module=module, allow_code=allow_code)
     result = harden.audit(
-        *loaded, constraints, malicious=malicious, limit=limit, effort=effort, queries=queries, seed=seed
+        *loaded,
+        constraints,
+        malicious=malicious,
+        benign=benign,
+        missing=missing,
+        limit=limit,
+        effort=effort,
+        queries=queries,
+        seed=seed,
     )
-    lines = [summary.subject(result), summary.verdict(result)[0], *summary.cautions(result)]
+    lines = [
+        summary.subject(result),
+        summary.verdict(result)[0],
+        *summary.cautions(result),
+        *summary.assumptions(result),
+    ]
     lines += [table(*summary.lever_rows(result))] * bool(result.levers)
     if report:
         lines.append(f"Report: {summary.audit_page(result).write(report)}")
@@ -92,7 +107,9 @@ def retrain(
     settings: flags.Settings = None,
     limit: flags.Limit = 300,
     malicious: flags.Malicious = None,
+    benign: flags.Benign = None,
     ignore: flags.Ignore = None,
+    missing: flags.Missing = None,
     effort: flags.Effort = 1.0,
     allow_code: flags.AllowCode = False,
     report: Report = None,
@@ -120,6 +137,8 @@ def retrain(
         max_loss=max_loss,
         settings=flags.settings(settings),
         malicious=malicious,
+        benign=benign,
+        missing=missing,
         limit=limit,
         effort=effort,
         seed=seed,
@@ -128,6 +147,7 @@ def retrain(
         table(*summary.retrain_rows(result)),
         summary.retrain_verdict(result)[0],
         *summary.cautions(result.after),
+        *summary.assumptions(result.after),
     ]
     if output:
         harden.save_model(result.model, output)
@@ -149,6 +169,7 @@ def poison(
     replicates: Annotated[int, typer.Option(min=1)] = 3,
     settings: flags.Settings = None,
     malicious: flags.Malicious = None,
+    benign: flags.Benign = None,
     ignore: flags.Ignore = None,
     allow_code: flags.AllowCode = False,
     report: Report = None,
@@ -173,6 +194,7 @@ def poison(
         replicates=replicates,
         settings=flags.settings(settings),
         malicious=malicious,
+        benign=benign,
         seed=seed,
     )
     lines = [table(*summary.poison_rows(result)), summary.poison_verdict(result)]

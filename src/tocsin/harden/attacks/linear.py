@@ -2,6 +2,7 @@
 
 An item moves one feature in the direction that lowers the score, or switches a one-hot group. Buying items
 in order of gain per cost is optimal for real features, and bounds the branch and bound for the others.
+Against several malicious classes at once, the same items go to a MILP.
 """
 
 import heapq
@@ -10,18 +11,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn import decomposition, linear_model, naive_bayes, svm
-from sklearn.compose import ColumnTransformer
+from scipy.optimize import Bounds, LinearConstraint, milp
+from sklearn import linear_model, naive_bayes, svm
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.feature_selection import SelectorMixin
-from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import FunctionTransformer
 
 from tocsin.core.arrays import Bools, Floats, Ints
 from tocsin.harden.attacks.found import Found, cheapest
 from tocsin.harden.constraints import Space
-from tocsin.harden.models.model import Model, parts
-from tocsin.harden.models.trees import SCALERS
+from tocsin.harden.models.model import Model
+from tocsin.harden.models.pipeline import NotExact
+from tocsin.harden.models.steps import check_steps, is_affine
 
 NODES = 20_000  # of the branch and bound for one row, at an effort of 1
 
@@ -30,67 +29,131 @@ def is_linear(last: Any) -> bool:
     if isinstance(last, (svm.SVC, svm.NuSVC)):
         return last.kernel == "linear" and len(last.classes_) == 2
     kinds = (svm.LinearSVC, LinearDiscriminantAnalysis, naive_bayes.MultinomialNB, naive_bayes.ComplementNB)
+    if "coefficients" in getattr(last, "attributes", ()):
+        return True
     return isinstance(last, kinds) or type(last).__module__.startswith(linear_model.__name__)
-
-
-def is_affine(step: Any) -> bool:
-    if isinstance(step, ColumnTransformer):
-        inner = [
-            part for _, each, _ in step.transformers_ if not isinstance(each, str) for part in parts(each)
-        ]
-        return all(map(is_affine, inner))
-    if isinstance(step, FunctionTransformer):
-        return step.func is None
-    if isinstance(step, SimpleImputer):
-        return bool(step.missing_values != step.missing_values)
-    kinds = (*SCALERS, SelectorMixin, decomposition.PCA, decomposition.TruncatedSVD)
-    return isinstance(step, kinds) and not getattr(step, "clip", False)
 
 
 class LinearAttack:
     method, threads = "knapsack", False
 
-    def __init__(self, model: Model, space: Space, effort: float) -> None:
+    def __init__(self, model: Model, space: Space, sample: Floats, effort: float) -> None:
+        check_steps(model.estimator, is_affine, "linear")
         self.model, self.space, self.nodes = model, space, max(1, int(NODES * effort))
-        # Measure the slopes through the whole pipeline, so that no scaler needs to be understood.
-        reach, slopes = np.where(space.high > space.low, space.high - space.low, 1), []
-        for chunk in np.array_split(np.arange(len(reach)), len(reach) // 500 + 1):
-            probe = np.tile(space.low, (len(chunk) + 1, 1))
-            probe[np.arange(len(chunk)), chunk] += reach[chunk]
-            scores = model.scores(probe)
-            slopes.append((scores[:-1] - scores[-1]) / reach[chunk, None])
-        self.slopes = np.concatenate(slopes)
+        self.numeric = np.flatnonzero(~space.chosen)
+        try:
+            self._measure(sample)
+        except ValueError as error:
+            raise NotExact(f"the pipeline refuses some values within the table's ranges: {error}") from error
+
+    def _measure(self, sample: Floats) -> None:
+        """Measure slopes, and each option's worth, through the whole pipeline: no step needs to be understood."""
+        model, space, base = self.model, self.space, self.space.ordinary()
+        origin, reach = model.scores(base[None])[0], (space.high - space.low)
+        self.slopes = np.zeros((len(base), len(origin)))
+        varying = self.numeric[reach[self.numeric] > 0]
+        for chunk in np.array_split(varying, len(varying) // 500 + 1) if len(varying) else ():
+            probe = np.tile(base, (len(chunk), 1))
+            probe[np.arange(len(chunk)), chunk] = space.high[chunk]
+            self.slopes[chunk] = (model.scores(probe) - origin) / reach[chunk, None]
+        self.worths = []
+        for choice in space.choices:
+            probe = np.tile(base, (len(choice.options), 1))
+            probe[:, choice.features] = choice.options
+            self.worths.append(model.scores(probe) - origin)
+        rows = np.clip(np.nan_to_num(sample), space.low, space.high)
+        rows = np.where(space.chosen, sample, rows)
+        expected = origin + (rows - base) @ self.slopes
+        expected += sum(worth[c.nearest(rows)] for c, worth in zip(space.choices, self.worths, strict=True))
+        if np.abs(expected - model.scores(rows)).max() > 1e-4 * max(1, np.abs(expected).max()):
+            raise NotExact("the pipeline is not linear in the table's columns")
 
     def __call__(self, row: Floats, seed: int, slack: float) -> Found:
-        scores, m = self.model.scores(row[None])[0], self.model.malicious
-        room = slack + 1e-11 * max(1, np.abs(scores).max())
-        return cheapest(
-            [
-                self._solve(row, self.slopes[:, m] - self.slopes[:, c], scores[m] - scores[c], room)
-                for c in self.model.rivals
-            ]
-        )
+        scores, caught = self.model.scores(row[None])[0], self.model.caught
+        room, moves = slack + 1e-11 * max(1, np.abs(scores).max()), self._moves(row)
+        results = []
+        for benign in self.model.benign:
+            gains, leads = (
+                moves.effect[:, [benign]] - moves.effect[:, caught],
+                scores[caught] - scores[benign],
+            )
+            solve = _by_knapsack if len(caught) == 1 else _by_milp
+            amounts, bound = solve(moves, gains, leads + room, self.nodes)
+            changed = None if amounts is None else self._apply(row, moves, amounts)
+            cost = math.inf if changed is None else float(self.space.cost(row, changed))
+            results.append(Found(changed, cost, bound))
+        return cheapest(results)
 
-    def _solve(self, row: Floats, weights: Floats, lead: float, room: float) -> Found:
-        space, (low, high) = self.space, self.space.limits(row)
-        most = np.nan_to_num(np.where(weights > 0, row - low, high - row))
-        gain, price, group = np.abs(weights), space.price.copy(), np.full(len(row), -1)
-        for members in space.groups:
-            active = members[row[members].argmax()]
-            gain[members], group[members] = weights[active] - weights[members], active
-            price[members] += space.price[active]
-            most[members] = (high[members] == 1) & (low[active] == 0)
-        items = np.flatnonzero((gain > 0) & (most > 0))
-        items = items[np.argsort(price[items] / gain[items], kind="stable")]
-        knapsack = _Knapsack(gain[items], price[items], space.integer[items], group[items], lead + room)
-        amounts, bound = knapsack.solve(most[items], self.nodes)
-        if amounts is None:
-            return Found(bound=bound)
-        changed, switches = row.copy(), group[items] >= 0
-        changed[items] += np.where(switches, 1, -np.sign(weights[items])) * amounts
-        changed[group[items[switches & (amounts > 0)]]] = 0
-        changed = np.clip(changed, low, high)
-        return Found(changed, float(space.cost(row, changed)), bound)
+    def _moves(self, row: Floats) -> "_Moves":
+        """Each number upwards, each downwards, and then the options of each choice."""
+        space, (low, high), own = self.space, self.space.limits(row), self.numeric
+        blocks = [
+            (
+                sign * self.slopes[own],
+                space.price[own],
+                np.nan_to_num(room[own]),
+                space.integer[own],
+                0 * own - 1,
+                own,
+            )
+            for sign, room in ((1, high - row), (-1, row - low))
+        ]
+        for number, (choice, worth) in enumerate(zip(space.choices, self.worths, strict=True)):
+            (held, *options), costs = space.switches(row, choice)
+            ones, others = np.ones(len(options)), np.array(options, dtype=np.int64)
+            blocks.append(
+                (worth[others] - worth[held], costs[1:], ones, ones > 0, 0 * others + number, others)
+            )
+        return _Moves(*(np.concatenate(column) for column in zip(*blocks, strict=True)))
+
+    def _apply(self, row: Floats, moves: "_Moves", amounts: Floats) -> Floats:
+        changed, count = row.copy(), len(self.numeric)
+        changed[self.numeric] += amounts[:count] - amounts[count : 2 * count]
+        for move in np.flatnonzero((amounts > 0) & (moves.group >= 0)):
+            choice = self.space.choices[moves.group[move]]
+            changed[choice.features] = choice.options[moves.target[move]]
+        return np.clip(changed, *self.space.limits(row))
+
+
+@dataclass(frozen=True)
+class _Moves:
+    """For one unit of each move, its `effect` on each class's score. `target` is a feature, or a `group`'s option."""
+
+    effect: Floats
+    price: Floats
+    most: Floats
+    whole: Bools
+    group: Ints
+    target: Ints
+
+
+def _by_knapsack(moves: _Moves, gains: Floats, needs: Floats, nodes: int) -> tuple[Floats | None, float]:
+    gain = gains[:, 0]
+    items = np.flatnonzero((gain > 0) & (moves.most > 0))
+    items = items[np.argsort(moves.price[items] / gain[items], kind="stable")]
+    knapsack = _Knapsack(gain[items], moves.price[items], moves.whole[items], moves.group[items], needs[0])
+    bought, bound = knapsack.solve(moves.most[items], nodes)
+    return None if bought is None else np.bincount(items, bought, len(gain)), bound
+
+
+def _by_milp(moves: _Moves, gains: Floats, needs: Floats, nodes: int) -> tuple[Floats | None, float]:
+    # HiGHS has absolute tolerances. So a move with very many steps is a share of its range, rounded afterwards.
+    whole = moves.whole & (moves.most < 1e6)
+    unit, scale = np.where(whole | (moves.most == 0), 1, moves.most), 1e3
+    groups = np.equal.outer(np.unique(moves.group[moves.group >= 0]), moves.group)
+    limits = [LinearConstraint(scale * gains.T * unit, scale * needs + 1e-5), LinearConstraint(groups, 0, 1)]
+    found = milp(
+        scale * moves.price * unit,
+        integrality=whole,
+        bounds=Bounds(0, moves.most / unit),
+        constraints=limits[: 1 + bool(len(groups))],
+        options={"node_limit": nodes, "mip_rel_gap": 1e-7},
+    )
+    if found.x is None:
+        return None, math.inf if found.status == 2 else 0.0
+    amounts = np.where(whole, found.x.round(), found.x.clip(0) * unit)
+    bound = found.fun if found.status == 0 else found.mip_dual_bound or 0.0
+    return np.where(moves.whole, np.ceil(amounts - 1e-6), amounts), bound / scale
 
 
 @dataclass(frozen=True)

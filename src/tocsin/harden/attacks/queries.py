@@ -49,18 +49,20 @@ class QueryAttack:
         return self._best(row, self.space.repair(row, np.vstack([near, anywhere])))
 
     def _moves(self, row: Floats, at: Floats, rng: np.random.Generator) -> Floats:
-        """Rows that differ from `at` in one feature or one group."""
+        """Rows that differ from `at` in one feature or one choice."""
         space, (low, high) = self.space, self.space.limits(row)
-        chosen = rng.permutation(np.flatnonzero(low < high))[:_MOST_FEATURES]
+        chosen = rng.permutation(np.flatnonzero((low < high) & ~space.chosen))[:_MOST_FEATURES]
         steps = np.concatenate([np.outer(_STEPS, (edge - at)[chosen]) for edge in (low, high)])
         steps = np.where(space.integer[chosen], np.sign(steps) * np.ceil(np.abs(steps)), steps)
         moves = np.unique(
             np.column_stack([np.tile(chosen, len(steps)), steps.ravel()])[steps.ravel() != 0], axis=0
         )
         trials, features = np.tile(at, (len(moves), 1)), moves[:, 0].astype(int)
-        for group in space.groups:
-            trials[np.ix_(np.isin(features, group), group)] = 0
         trials[np.arange(len(moves)), features] += moves[:, 1]
+        for choice in space.choices:
+            switched = np.tile(at, (min(len(choice.options), _MOST_FEATURES), 1))
+            switched[:, choice.features] = rng.permutation(choice.options)[:_MOST_FEATURES]
+            trials = np.vstack([trials, switched])
         return space.repair(row, trials)
 
     def _descend(self, row: Floats, rng: np.random.Generator) -> Floats | None:
@@ -90,8 +92,8 @@ class QueryAttack:
             # Take back all or part of some changes, and spend some of the saving on one feature.
             share = 10 ** rng.uniform(-np.log10(2 * np.count_nonzero(change)), 0, (_BATCH, 1))
             taken = np.minimum(1, 10 ** rng.uniform(-3, 1, (_BATCH, 1))) * (rng.random(shape) < share)
-            for group in space.groups:
-                taken[:, group] = taken[:, group[:1]]
+            for choice in space.choices:
+                taken[:, choice.features] = taken[:, choice.features[:1]]
             trials = row + change * (1 - taken)
             odds = 1 / len(row) + (change != 0) / np.count_nonzero(change)
             lever = rng.choice(len(row), _BATCH, p=odds / odds.sum())

@@ -7,14 +7,18 @@ The bound: each leaf that the budget can reach lowers its tree's value by some g
 Credit the moves so that together they cover the gain of every leaf. Summed over the trees, the credits bound
 the gain of any point by a sum over features, and a fractional knapsack gives the least that enough gain costs.
 A *chain* is one feature in one direction: 2f downwards, and 2f + 1 upwards.
+
+A category is one feature, whose cells are its options in order of price. A split on it leads the other way at
+the first dearer cell on the other side. Later cells may lead back, which loosens the bound but leaves it true.
 """
 
 import numpy as np
 
-from tocsin.core.arrays import Floats, Ints
+from tocsin.core.arrays import Bools, Floats, Ints
 from tocsin.core.compiled import kernel
 
 FEATURE, CUT, LEFT, RIGHT, MISSING = range(5)  # columns of `nodes`; a leaf's feature is -1
+# A cut of -2 - n is the split `goes_left[n]`, which is read at each cell's `option`.
 LOW, HIGH, AT = range(3)  # rows of a box; `at` is -1 where the value is missing
 _NODE, _CHAIN, _CELL, _BEFORE = range(4)  # columns of moves and credits
 
@@ -65,8 +69,9 @@ def _settle(credits: Ints, levels: Floats, heads: Ints, count: int, gains: Float
 
 
 @kernel
-def _survey(nodes: Ints, values: Floats, roots: Ints, price: Floats, box: Ints, spare: float, single: bool,
-            gains: Floats, moves: Ints, credits: Ints, reals: Floats, heads: Ints) -> tuple[float, int]:  # fmt: skip
+def _survey(nodes: Ints, values: Floats, roots: Ints, goes_left: Bools, option: Ints, price: Floats, box: Ints,
+            spare: float, single: bool, gains: Floats, moves: Ints, credits: Ints, reals: Floats,
+            heads: Ints) -> tuple[float, int]:  # fmt: skip
     """Fill `gains`, and return the score at the box's cheapest point and the work done.
 
     With `single`, only leaves that one feature reaches alone count: a guide for a greedy dive, not a bound.
@@ -88,8 +93,19 @@ def _survey(nodes: Ints, values: Floats, roots: Ints, price: Floats, box: Ints, 
                     earlier = moves[earlier, _BEFORE]
                 if earlier > 0:
                     cell = moves[earlier, _CELL]
-                up = 1 if cell <= cut else 0
-                other, node, target = nodes[node, LEFT + up], nodes[node, RIGHT - up], cut + up
+                if cut < -1:
+                    sides, up, target = goes_left[-2 - cut], 1, cell + 1
+                    left = 1 if sides[option[cell]] else 0
+                    while (
+                        target <= box[HIGH, f]
+                        and sides[option[target]] == sides[option[cell]]
+                        and price[target] - price[cell] < spare
+                    ):
+                        target += 1
+                else:
+                    up = left = 1 if cell <= cut else 0
+                    target = cut + up
+                other, node = nodes[node, LEFT + left], nodes[node, RIGHT - left]
                 turns_back = earlier > 0 and moves[earlier, _CHAIN] != 2 * f + up
                 if target < box[LOW, f] or target > box[HIGH, f] or turns_back:
                     continue
@@ -159,36 +175,14 @@ def _knapsack(box: Ints, price: Floats, gains: Floats, need: float, spare: float
 
 
 @kernel
-def _mend(box: Ints, groups: Ints) -> tuple[int, int]:
-    """A move towards one 1 in each one-hot group. The chain is -1 if all is well, and -2 if none can help.
+def search(nodes: Ints, values: Floats, roots: Ints, goes_left: Bools, option: Ints, price: Floats, box: Ints,
+           goals: Floats, budget: float, allowance: int, greedy: bool, best: Ints, moves: Ints, credits: Ints,
+           reals: Floats, heads: Ints, gains: Floats, steps: Floats, ends: Ints,
+           trail: Ints) -> tuple[float, int, bool]:  # fmt: skip
+    """Look for cells that cost less than `budget`, and at which each row of `values` sums to at most its goal.
 
-    `groups` has a row for each member: its feature, its cell for 1, and whether it is its group's last.
-    """
-    ones, down, up = 0, -1, -1
-    for member in range(len(groups)):
-        f, one = groups[member, 0], groups[member, 1]
-        if box[AT, f] == one:
-            ones += 1
-            down = member if box[LOW, f] < one else down
-        elif box[HIGH, f] >= one:
-            up = member
-        if groups[member, 2]:
-            if ones > 1:
-                return (2 * groups[down, 0], groups[down, 1] - 1) if down >= 0 else (-2, 0)
-            if ones == 0:
-                return (2 * groups[up, 0] + 1, groups[up, 1]) if up >= 0 else (-2, 0)
-            ones, down, up = 0, -1, -1
-    return -1, 0
-
-
-@kernel
-def search(nodes: Ints, values: Floats, roots: Ints, groups: Ints, price: Floats, box: Ints, goal: float,
-           budget: float, allowance: int, greedy: bool, best: Ints, moves: Ints, credits: Ints, reals: Floats,
-           heads: Ints, gains: Floats, steps: Floats, ends: Ints, trail: Ints) -> tuple[float, int, bool]:  # fmt: skip
-    """Look for cells that score at most `goal` and cost less than `budget`, and write the cheapest to `best`.
-
-    Returns its cost (else the budget), the work done, and whether the whole box was searched.
-    The arrays after `best` are scratch space. `box` is changed.
+    Writes the cheapest to `best`. Returns its cost (else the budget), the work done, and whether the whole box
+    was searched. The arrays after `best` are scratch space. `box` is changed.
     """
     depth, work = 0, 0
     while work < allowance:
@@ -197,27 +191,42 @@ def search(nodes: Ints, values: Floats, roots: Ints, groups: Ints, price: Floats
             if box[AT, f] >= 0:
                 cost += price[box[AT, f]]
         spare = budget * (1 - 1e-9) - cost
-        chain, cell = _mend(box, groups)
         work += box.shape[1]
-        if spare <= 0:
-            chain = -2
-        if chain != -2:
+        chain, cell, hardest, hopeless = -1, 0, -1.0, spare <= 0
+        for contest in range(len(goals)):
+            if hopeless:
+                break
             for index in range(len(gains)):
                 gains[index] = 0.0
             score, done = _survey(
-                nodes, values, roots, price, box, spare, greedy, gains, moves, credits, reals, heads
+                nodes,
+                values[contest],
+                roots,
+                goes_left,
+                option,
+                price,
+                box,
+                spare,
+                greedy,
+                gains,
+                moves,
+                credits,
+                reals,
+                heads,
             )
             work += done + len(gains) // 4
-            if score > goal:
-                _, lever, split = _knapsack(box, price, gains, score - goal, spare, greedy, steps, ends)
-                if chain < 0 or lever < 0:
-                    chain, cell = lever, split
-            elif chain < 0:
-                budget = cost
-                for f in range(len(best)):
-                    best[f] = box[AT, f]
-                if greedy:
-                    break
+            need = score - goals[contest]
+            if need > 0:
+                least, lever, split = _knapsack(box, price, gains, need, spare, greedy, steps, ends)
+                hopeless = lever < 0
+                if hopeless or (need if greedy else least) > hardest:
+                    chain, cell, hardest = lever, split, need if greedy else least
+        if chain < 0 and not hopeless:
+            budget = cost
+            for f in range(len(best)):
+                best[f] = box[AT, f]
+            if greedy:
+                break
         if chain >= 0:  # make the move; the other branch, which stops short of it, waits on the trail
             f, near = chain >> 1, 1 - (chain & 1)
             trail[depth, 0], trail[depth, 1], trail[depth, 2] = chain, cell, 0

@@ -9,10 +9,13 @@ from tocsin.core.arrays import Bools, Floats, Ints
 from tocsin.harden.attacks.found import Found, cheapest
 from tocsin.harden.attacks.tree_kernel import AT, HIGH, LOW, search
 from tocsin.harden.constraints import Space
-from tocsin.harden.models.model import Model, parts
-from tocsin.harden.models.trees import read_trees
+from tocsin.harden.models.model import Model
+from tocsin.harden.models.pipeline import NotExact
+from tocsin.harden.models.splits import read_splits
+from tocsin.harden.models.trees import Trees
 
 WORK = 100_000_000  # tree nodes visited for one row at an effort of 1: about a second
+_MOST_PATHS = 2_000_000  # from the root of one tree to its leaves
 _ROUNDS = 12  # of improving an evasion among a few features, when no proof comes soon
 
 
@@ -20,38 +23,36 @@ class TreeAttack:
     method, threads = "branch and bound", True
 
     def __init__(self, model: Model, space: Space, sample: Floats, effort: float) -> None:
-        trees, constants = read_trees(model, space, sample)
+        splits = read_splits(model, space, sample)
+        trees, numeric = splits.trees, splits.subset < 0
         self.space, self.roots, self.work = space, trees.roots, int(WORK * effort)
-        whole = space.integer[trees.feature]
-        cut = np.where(whole, np.floor(trees.cut), trees.cut)
-        members = [int(f) for group in space.groups for f in group]
-        self.cuts = [
-            np.zeros(1) if f in members else np.unique(cut[(trees.feature == f) & np.isfinite(cut)])
-            for f in range(len(space.price))
-        ]
+        self.goes_left = splits.goes_left
+        cut = np.where(space.integer[trees.feature], np.floor(trees.cut), trees.cut)
+        own = [np.flatnonzero((trees.feature == f) & numeric) for f in range(len(space.price))]
+        self.cuts = [np.unique(cut[nodes][np.isfinite(cut[nodes])]) for nodes in own]
+        for choice in space.choices:
+            self.cuts[choice.features[0]] = np.arange(len(choice.options) - 1.0)
         sizes = np.array([len(cuts) + 1 for cuts in self.cuts])
         self.first = np.cumsum(sizes) - sizes
         self.owner = np.repeat(np.arange(len(sizes)), sizes)
         self.tops = np.concatenate([np.append(cuts, np.inf) for cuts in self.cuts])
         self.entry_down, self.entry_up = self._entries()
-        cells = np.zeros(len(cut), dtype=np.int64)
-        for f, cuts in enumerate(self.cuts):
-            own = trees.feature == f
-            found = np.searchsorted(cuts, cut[own], "right") - 1
-            cells[own] = self.first[f] + found + (cut[own] >= (1 if f in members else np.inf))
+        cells = -2 - splits.subset
+        for f, nodes in enumerate(own):
+            passed = np.searchsorted(self.cuts[f], cut[nodes], "right")
+            cells[nodes] = self.first[f] + passed - 1 + (cut[nodes] == np.inf)
         missing = np.where(trees.missing_left, trees.left, trees.right)
         self.nodes = np.column_stack([trees.feature, cells, trees.left, trees.right, missing])
-        groups = [(f, self.first[f] + 1, f == group[-1]) for group in space.groups for f in group]
-        self.groups = np.array(groups, dtype=np.int64).reshape(-1, 3)
-        self.largest = int(np.diff([*trees.roots, len(cut)]).max()) + 1
-        # Votes often tie, and the first class then wins.
-        votes, m = not hasattr(parts(model.estimator)[-1], "decision_function"), model.malicious
+        self.largest = _paths(trees) + 1
+        # To end as a benign class, a row must beat each class that is not.
         self.contests = [
             (
-                trees.values[:, m] - trees.values[:, c],
-                constants[c] - constants[m] + (1e-12 if votes and c < m else -1e-12),
+                np.array([trees.values[:, m] - trees.values[:, b] for m in model.caught]),
+                np.array(
+                    [splits.constants[b] - splits.constants[m] + _tie(model, b, m) for m in model.caught]
+                ),
             )
-            for c in model.rivals
+            for b in model.benign
         ]
 
     def _entries(self) -> tuple[Floats, Floats]:
@@ -77,7 +78,7 @@ class TreeAttack:
     def compile(self) -> float:
         """Compile the kernel, or load it from the cache, and return the seconds that this took."""
         started, box = time.perf_counter(), np.tile(self.first, (3, 1))
-        _Hunt(self, *self.contests[0], np.zeros(len(self.owner)), box).run(box, 0.0, 1)
+        _Hunt(self, *self.contests[0], 0 * self.owner, np.zeros(len(self.owner)), box).run(box, 0.0, 1)
         return time.perf_counter() - started
 
     def _cells(self, values: Floats) -> Ints:
@@ -91,21 +92,49 @@ class TreeAttack:
         targets = np.where(side > 0, self.entry_up, np.where(side < 0, self.entry_down, own))
         targets = np.clip(targets, low[self.owner], high[self.owner])
         price = np.abs(targets - own) * self.space.price[self.owner]
+        option = np.zeros(len(price), dtype=np.int64)
+        for choice in self.space.choices:
+            (options, costs), start = self.space.switches(row, choice), self.first[choice.features[0]]
+            box[:, choice.features[0]] = start, start + len(options) - 1, start
+            price[start : start + len(choice.options)] = costs[-1]
+            option[start : start + len(options)], price[start : start + len(options)] = options, costs
         results = []
-        for values, goal in self.contests:
-            hunt = _Hunt(self, values, goal - slack, price, box)
+        for values, goals in self.contests:
+            hunt = _Hunt(self, values, goals - slack, option, price, box)
             bound = hunt.solve(self.work // len(self.contests), seed)
-            changed = np.where(box[AT] < 0, row, targets[hunt.best]) if hunt.cost < math.inf else None
-            results.append(Found(changed, hunt.cost, bound))
+            changed = np.where(box[AT] < 0, row, targets[hunt.best])
+            for choice in self.space.choices:
+                changed[choice.features] = choice.options[option[hunt.best[choice.features[0]]]]
+            results.append(Found(changed if hunt.cost < math.inf else None, hunt.cost, bound))
         return cheapest(results)
 
 
-class _Hunt:
-    """One row against one rival class. Work is counted, not timed, so results repeat on any machine."""
+def _tie(model: Model, benign: int, malicious: int) -> float:
+    """How far the malicious class may lead. In a tied vote the first class wins, and at a threshold the second."""
+    if model.kind.startswith("ONNX"):
+        return 1e-6  # it adds votes up as float32, so a tie may go either way
+    wins = model.scale == "predict_proba" and (benign < malicious) != bool(model.cutoff)
+    return 1e-12 if wins else -1e-12
 
-    def __init__(self, attack: TreeAttack, values: Floats, goal: float, price: Floats, box: Ints) -> None:
-        self.problem = attack.nodes, values, attack.roots, attack.groups, price
-        self.box, self.goal, self.best, self.cost, self.spent = box, goal, box[AT].copy(), math.inf, 0
+
+def _paths(trees: Trees) -> int:
+    """The most ways from one root to a leaf. Nodes can share a child, so these may outnumber the nodes."""
+    counts, before = np.ones(len(trees.cut)), np.zeros(len(trees.cut))
+    while (counts != before).any():
+        before, counts = counts, np.where(trees.feature < 0, 1, counts[trees.left] + counts[trees.right])
+        if counts.max() > _MOST_PATHS:
+            raise NotExact("the trees are too deep")
+    return int(counts.max())
+
+
+class _Hunt:
+    """One row towards one benign class. Work is counted, not timed, so results repeat on any machine."""
+
+    def __init__(
+        self, attack: TreeAttack, values: Floats, goals: Floats, option: Ints, price: Floats, box: Ints
+    ) -> None:
+        self.problem = attack.nodes, values, attack.roots, attack.goes_left, option, price
+        self.box, self.goals, self.best, self.cost, self.spent = box, goals, box[AT].copy(), math.inf, 0
         size, chains = attack.largest, 2 * box.shape[1]
         self.scratch = (
             *(np.empty((size, 4), dtype=np.int64), np.empty((size, 4), dtype=np.int64), np.empty((2, size))),
@@ -121,7 +150,7 @@ class _Hunt:
     def run(self, box: Ints, budget: float, allowance: int, greedy: bool = False) -> bool:
         """Search below the budget, keep what is found, and say whether the search was complete."""
         budget = min(budget, self.cost)
-        arguments = *self.problem, box.copy(), self.goal, budget, max(1, allowance), greedy, self.best
+        arguments = *self.problem, box.copy(), self.goals, budget, max(1, allowance), greedy, self.best
         cost, work, complete = search(*arguments, *self.scratch)
         self.cost, self.spent = cost if cost < budget else self.cost, self.spent + work
         return complete
@@ -136,7 +165,7 @@ class _Hunt:
         rng = np.random.default_rng(seed)
         for _ in range(_ROUNDS):
             self.improve(rng.random(len(self.best)) < 0.25, work // (4 * _ROUNDS))
-        bound, budget = 0.0, (self.cost if self.cost < math.inf else float(np.nanmax(self.problem[4]))) / 8
+        bound, budget = 0.0, (self.cost if self.cost < math.inf else float(np.nanmax(self.problem[-1]))) / 8
         while bound < self.cost and self.spent < work:
             before = self.spent
             if self.run(self.box, budget, work - self.spent):

@@ -18,7 +18,8 @@ from tocsin.harden.attacks.found import Found
 from tocsin.harden.attacks.linear import is_linear
 from tocsin.harden.constraints import Words
 from tocsin.harden.data import Dataset, Rows
-from tocsin.harden.models.model import Model, parts
+from tocsin.harden.models.model import Model
+from tocsin.harden.models.pipeline import parts
 
 MOST_WORDS = 200  # added to one message, at an effort of 1
 _SHORTLIST = 24

@@ -3,83 +3,56 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from sklearn.base import clone, is_classifier
-from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
+from scipy.special import logit
+from sklearn.base import clone
 
 from tocsin.core.arrays import Bools, Floats, Ints
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.tables import optional_column
-from tocsin.harden.data import Column, Dataset, Rows, cells, class_name
-from tocsin.harden.models.boosters import Booster
+from tocsin.harden.data import Column, Dataset, Rows, cells
+from tocsin.harden.models.boosters import Booster, categories_of, is_boosted
+from tocsin.harden.models.classes import Named, match_classes
+from tocsin.harden.models.pipeline import (
+    as_estimator,
+    categorical_inputs,
+    column_names,
+    is_network,
+    parts,
+    reads_text,
+    threshold_of,
+)
 
-_MALICIOUS = ("1", "spam", "malicious", "malware", "attack", "phishing", "fraud")
-
-
-def as_estimator(model: Any) -> Any:
-    """Check that `model` is a fitted classifier, and unwrap a search over settings."""
-    model = getattr(model, "best_estimator_", model)
-    if type(model).__name__ == "Booster" and not isinstance(model, Booster):
-        return Booster(model)
-    kind = type(parts(model)[-1]).__name__
-    if not hasattr(model, "predict") or (hasattr(model, "__sklearn_tags__") and not is_classifier(model)):
-        raise TocsinError(f"unsupported model: found {kind}; expected a classifier")
-    if not hasattr(model, "classes_"):
-        raise TocsinError(f"unsupported model: this {kind} has no classes_; fit it before you save it")
-    if isinstance(model.classes_, list) and np.ndim(model.classes_[0]):
-        raise TocsinError(f"unsupported model: this {kind} predicts several labels a row; expected one")
-    return model
-
-
-def is_network(model: Any) -> bool:
-    return hasattr(model, "state_dict")
-
-
-def parts(model: Any) -> list[Any]:
-    """A pipeline's steps in order, with nested pipelines opened. Any other model is its own one step."""
-    if not isinstance(model, Pipeline):
-        return [model]
-    return [part for _, step in model.steps if step not in (None, "passthrough") for part in parts(step)]
-
-
-def reads_text(model: Any) -> bool:
-    return isinstance(parts(model)[0], (CountVectorizer, HashingVectorizer))
-
-
-def reads_categories(model: Any) -> bool:
-    inner = model.get_params().values() if hasattr(model, "get_params") else ()
-    return any(isinstance(step, (OneHotEncoder, OrdinalEncoder, TargetEncoder)) for step in inner)
-
-
-def column_names(model: Any) -> list[str] | None:
-    names = getattr(parts(model)[0], "feature_names_in_", None)
-    return None if names is None or names[0] == "Column_0" else [str(name) for name in names]
+_SCORES = ("decision_function", "predict_joint_log_proba", "predict_proba")  # the most nearly linear first
 
 
 @dataclass(frozen=True)
 class Model:
-    """`order` picks the model's columns from the table's. `classes` are spelled as the table spells them."""
+    """`order` picks the model's columns from the table's. `classes` are spelled as the table spells them.
+
+    Rows of the `malicious` classes are attacked, and only a `benign` verdict lets one through.
+    """
 
     estimator: Any
     order: Ints
     classes: tuple[str, ...]
-    malicious: int
+    malicious: list[int]
+    benign: list[int]
     layout: tuple[Column, ...] = ()
 
     @classmethod
-    def bind(cls, model: Any, data: Dataset, malicious: str | int | None = None) -> Self:
+    def bind(cls, model: Any, data: Dataset, malicious: Named = None, benign: Named = None) -> Self:
         if is_network(model):
             from tocsin.harden.neural.network import Predictor
 
             model = Predictor(model, data)
         estimator = as_estimator(model)
-        classes, index = _classes(estimator, data, malicious)
-        bound = cls(estimator, _order(estimator, data), classes, index, data.layout)
+        classes = match_classes(estimator, data, malicious, benign)
+        bound = cls(estimator, _order(estimator, data), *classes, data.layout)
         try:
             bound.predict(data.x)
         except (ValueError, TypeError, RuntimeError, AttributeError, ImportError) as error:
@@ -97,45 +70,88 @@ class Model:
         last = parts(self.estimator)[-1]
         if isinstance(last, Booster):
             return "XGBoost" if last.is_xgboost else "LightGBM"
-        return "PyTorch network" if hasattr(last, "network") else type(last).__name__
+        return "PyTorch network" if hasattr(last, "network") else getattr(last, "kind", type(last).__name__)
+
+    def coded_columns(self, data: Dataset) -> list[str]:
+        """The table's columns that the model takes as categories."""
+        return (
+            [] if data.is_text else [data.columns[self.order[i]] for i in categorical_inputs(self.estimator)]
+        )
+
+    @cached_property
+    def _codes(self) -> dict[int, dict[Any, int]]:
+        first = parts(self.estimator)[0]
+        found = categories_of(first) if is_boosted(first) else {}
+        return {
+            place: {name: code for code, name in enumerate(names)} for place, names in found.items() if names
+        }
 
     def inputs(self, x: Rows) -> Any:
         """Rows of the table as the model takes them."""
         if x.dtype == object:
             return x[:, 0].tolist()
-        names = None if _is_boosted(parts(self.estimator)[0]) else column_names(self.estimator)
         values = cells(self.layout, x)[:, self.order]
+        if is_boosted(parts(self.estimator)[0]):  # they read a Polars frame only through PyArrow
+            for place, codes in self._codes.items():
+                values[:, place] = [codes.get(value, np.nan) for value in values[:, place]]
+            return values.astype(np.float64)
+        names = column_names(self.estimator)
         if names and self.layout:
             return pl.DataFrame(dict(zip(names, values.T.tolist(), strict=True)))
         return pl.DataFrame(values, names, orient="row") if names else values
 
-    def call(self, method: str, x: Rows) -> Any:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "X does not have valid feature names")  # LightGBM invents some
-            return np.asarray(getattr(self.estimator, method)(self.inputs(x)))
-
     def predict(self, x: Rows) -> Ints:
         """Positions in `classes`."""
-        found = self.call("predict", x).reshape(-1, 1) == np.asarray(self.estimator.classes_)
+        found = _call(self.estimator, "predict", self.inputs(x)).reshape(-1, 1) == np.asarray(
+            self.estimator.classes_
+        )
         return np.asarray(found.argmax(axis=1))
 
     def flags(self, x: Rows) -> Bools:
-        return np.asarray(self.predict(x) == self.malicious)
+        return ~np.isin(self.predict(x), self.benign)
+
+    @cached_property
+    def scale(self) -> str | None:
+        """The method that gives the scores."""
+        last = parts(self.estimator)[-1]
+        if is_boosted(last):
+            return "decision_function"
+        return next((method for method in _SCORES if hasattr(last, method)), None)
+
+    @cached_property
+    def cutoff(self) -> float:
+        """The lead that class 1 needs over class 0, where a wrapper has moved the threshold."""
+        wrapper = threshold_of(self.estimator)
+        level = getattr(wrapper, "best_threshold_", getattr(wrapper, "threshold", "auto"))
+        if level == "auto":
+            return 0.0
+        positive = getattr(wrapper, "pos_label", None)
+        if hasattr(wrapper, "_curve_scorer"):
+            positive = wrapper._curve_scorer._get_pos_label()
+        if wrapper.response_method != "decision_function" and hasattr(wrapper, "predict_proba"):
+            level = (
+                2 * level - 1 if self.scale == "predict_proba" else logit(np.clip(level, 1e-15, 1 - 1e-15))
+            )
+        return float(-level if positive == wrapper.classes_[0] else level)
 
     def scores(self, x: Rows) -> Floats:
         """A column a class, on the model's most nearly linear scale. Without scores, the verdict."""
-        for method in ("decision_function", "predict_joint_log_proba", "predict_proba"):
-            if hasattr(self.estimator, method) or _last_has(self.estimator, method):
-                raw = np.asarray(self._scores(method, x), dtype=np.float64)
-                raw = np.column_stack([np.zeros(len(raw)), raw]) if raw.ndim == 1 else raw
-                if raw.shape[1] == len(self.classes):
-                    return raw
+        if self.scale is not None:
+            last, values = parts(self.estimator)[-1], self.transform(x)
+            if is_boosted(last) and not isinstance(last, Booster):
+                raw = _call(
+                    last,
+                    "predict",
+                    values,
+                    **{"output_margin" if hasattr(last, "get_booster") else "raw_score": True},
+                )
+            else:
+                raw = _call(last, self.scale, values)
+            raw = np.column_stack([np.zeros(len(raw)), raw]) if raw.ndim == 1 else raw.astype(np.float64)
+            if raw.shape[1] == len(self.classes):
+                raw[:, 1] -= self.cutoff
+                return raw
         return np.eye(len(self.classes))[self.predict(x)]
-
-    def _scores(self, method: str, x: Rows) -> Any:
-        if hasattr(self.estimator, method):
-            return self.call(method, x)
-        return getattr(parts(self.estimator)[-1], method)(self.transform(x))
 
     def transform(self, x: Rows) -> Any:
         """What the last step of a pipeline is given."""
@@ -145,13 +161,17 @@ class Model:
         return values
 
     def margin(self, x: Rows) -> Floats:
-        """The malicious class's lead over the best of the others."""
+        """The lead of the best class that is not benign over the best that is."""
         scores = self.scores(x)
-        return np.asarray(scores[:, self.malicious] - np.delete(scores, self.malicious, axis=1).max(axis=1))
+        return np.asarray(scores[:, self.caught].max(axis=1) - scores[:, self.benign].max(axis=1))
 
     @property
-    def rivals(self) -> list[int]:
-        return [index for index in range(len(self.classes)) if index != self.malicious]
+    def caught(self) -> list[int]:
+        """The classes whose verdict stops a row."""
+        return [index for index in range(len(self.classes)) if index not in self.benign]
+
+    def is_malicious(self, data: Dataset) -> Bools:
+        return np.isin(self.truth(data), self.malicious)
 
     def truth(self, data: Dataset) -> Ints:
         """The rows' labels, as positions in `classes`."""
@@ -165,6 +185,11 @@ class Model:
         """A new model with the same settings, trained on these rows."""
         if len(np.unique(y)) < len(self.classes):
             raise TocsinError(f"training needs rows of every class: {', '.join(self.classes)}")
+        if is_boosted(parts(self.estimator)[0]) and categorical_inputs(self.estimator):
+            raise TocsinError(
+                "unsupported model: a booster with categories of its own cannot be retrained here; "
+                "put an encoder before it, in a pipeline"
+            )
         if isinstance(self.estimator, Booster):
             return replace(self, estimator=self.estimator.refit(self.inputs(x), y, seed, settings or {}))
         if not hasattr(self.estimator, "get_params"):
@@ -177,7 +202,10 @@ class Model:
             fresh.set_params(
                 **{key: seed for key in unset if key.endswith("random_state")} | {**(settings or {})}
             )
-            names = column_names(self.estimator) if _is_boosted(fresh) else None
+            marked = getattr(self.estimator, "is_categorical_", None)
+            if marked is not None:  # the frames that it was first fitted to may have marked them by type
+                fresh.set_params(categorical_features=marked)
+            names = column_names(self.estimator) if is_boosted(fresh) else None
             named = {"feature_name": names} if names and not hasattr(fresh, "get_booster") else {}
             fresh.fit(self.inputs(x), np.asarray(self.estimator.classes_)[y], **named)
             if names and not named:
@@ -187,13 +215,10 @@ class Model:
         return replace(self, estimator=fresh)
 
 
-def _is_boosted(step: Any) -> bool:
-    """XGBoost and LightGBM are given arrays, because they read a Polars frame only through PyArrow."""
-    return isinstance(step, Booster) or type(step).__module__.startswith(("xgboost", "lightgbm"))
-
-
-def _last_has(estimator: Any, method: str) -> bool:
-    return hasattr(parts(estimator)[-1], method)
+def _call(estimator: Any, method: str, values: Any, **options: bool) -> Rows:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X does not have valid feature names")  # LightGBM invents some
+        return np.asarray(getattr(estimator, method)(values, **options))
 
 
 def _order(estimator: Any, data: Dataset) -> Ints:
@@ -212,20 +237,3 @@ def _order(estimator: Any, data: Dataset) -> Ints:
         lacking = names[found.index(None)]
         raise TocsinError(f"the columns do not match the model, which needs {lacking!r}", data.file)
     return np.array([data.columns.index(str(name)) for name in found])
-
-
-def _classes(estimator: Any, data: Dataset, malicious: str | int | None) -> tuple[tuple[str, ...], int]:
-    classes, labels = tuple(map(class_name, estimator.classes_)), sorted(set(data.labels.tolist()))
-    renamed = classes == ("0", "1") and len(labels) == 2 and not set(labels) & set(classes)
-    known = labels if renamed else classes
-    if malicious is None:
-        name = next((name for name in _MALICIOUS if name in known), None)
-        if name is None:
-            raise TocsinError(
-                f"say which class is malicious with --malicious: {', '.join(known[:20])}", data.file
-            )
-    elif (name := class_name(malicious)) not in known:
-        raise TocsinError(unknown("class", name, known), place="--malicious")
-    if renamed:  # a model trained on 0 and 1, and a table that spells them out
-        classes = (labels[1 - labels.index(name)], name)
-    return classes, classes.index(name)

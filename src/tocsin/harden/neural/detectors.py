@@ -18,7 +18,7 @@ from torch.nn import functional
 from tocsin.core.errors import TocsinError
 from tocsin.core.files import AnyPath, newer_format
 from tocsin.core.seeds import small_seed
-from tocsin.harden.files import reading
+from tocsin.harden.formats import reading
 from tocsin.harden.neural.attacks import fgsm, pgd
 from tocsin.harden.neural.network import BATCH, Bounds, Samples, logits, predict, save_weights
 from tocsin.harden.neural.training import fit, seeded

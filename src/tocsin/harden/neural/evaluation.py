@@ -11,12 +11,12 @@ from torch import Tensor, nn
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.progress import track
 from tocsin.core.seeds import small_seed
-from tocsin.harden.audit import Share
 from tocsin.harden.neural.adaptive import adaptive
 from tocsin.harden.neural.attacks import carlini_wagner, fgsm, pgd
 from tocsin.harden.neural.detectors import Detector, Guarded
 from tocsin.harden.neural.network import Bounds, Samples, as_network, predict
 from tocsin.harden.neural.training import substitute
+from tocsin.harden.share import Share
 
 PLAIN = ("fgsm", "pgd")  # the attacker who knows the weights, and nothing of the defences
 ATTACKS = (*PLAIN, "cw", "transfer", "logits", "adaptive")

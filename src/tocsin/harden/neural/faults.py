@@ -8,10 +8,10 @@ from torch import Tensor, nn
 
 from tocsin.core.errors import TocsinError
 from tocsin.core.seeds import small_seed
-from tocsin.harden.audit import Share
 from tocsin.harden.neural.detectors import Detector, Guarded
 from tocsin.harden.neural.evaluation import Sweep
 from tocsin.harden.neural.network import Bounds, Samples, as_network
+from tocsin.harden.share import Share
 
 SEVERITIES = (0.1, 0.25, 0.5, 0.75)
 

@@ -20,7 +20,7 @@ from torch import Tensor, nn
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.files import AnyPath, atomic_write
 from tocsin.harden.data import Dataset, read_dataset
-from tocsin.harden.files import model_format, reading, refuse_code
+from tocsin.harden.formats import model_format, reading, refuse_code
 
 Bounds = tuple[float, float]
 BATCH = 512
