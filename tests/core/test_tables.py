@@ -117,7 +117,7 @@ def test_a_bad_file_gets_a_message_that_names_the_place(read, content, message):
 
 
 def test_the_size_limit_holds_after_unpacking(read, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_BYTES", 1000)
+    monkeypatch.setattr(tables, "MAX_TEXT_BYTES", 1000)
     with pytest.raises(TocsinError, match="limit"):
         read(gzip.compress(b"1,2\n" * 1000))
 
@@ -181,3 +181,33 @@ def test_whatever_the_csv_module_writes_is_read_back(read, rows, separator):
 )
 def test_public_data_sets(shared, name, shape):
     assert read_table(shared / "classifiers" / name).shape == shape
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["curl/7.0", *(f"Mozilla/5.0 (Windows NT 10.0; Win64; x64) Chrome/{n}.0" for n in range(99))],
+        [f"wget host{n}; sh payload{n}" for n in range(30)],
+        [f"cat file{n} | sh" for n in range(30)],
+        [f"sid={n};user=u{n}" for n in range(30)],
+        ["Hello, is this yours?", "Pay now, today, or else", "ok"] * 5,
+    ],
+)
+def test_one_column_of_text_may_hold_separators(tmp_path, texts):
+    (tmp_path / "t.csv").write_text("\n".join(["text", *texts]))
+    assert read_table(tmp_path / "t.csv").to_dict(as_series=False) == {"text": texts}
+
+
+def test_a_row_of_empty_cells_can_keep_its_place(tmp_path):
+    (tmp_path / "t.csv").write_text(",\na,b\n1,2\n,\n\n3,4\n,\n")
+    assert read_table(tmp_path / "t.csv").rows() == [(1, 2), (3, 4)]
+    assert read_table(tmp_path / "t.csv", keep_empty=True).rows() == [(1, 2), (None, None), (3, 4)]
+
+
+@pytest.mark.parametrize(
+    ("line", "count", "limit"), [(b"a,b\n", 6_000_000, "lines"), (b"," * 999 + b"\n", 51_000, "cells")]
+)
+def test_a_small_gzip_of_a_huge_table_is_refused(tmp_path, line, count, limit):
+    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(line * count, 1))
+    with pytest.raises(TocsinError, match=f"limit of [0-9,]+ {limit}"):
+        read_table(tmp_path / "t.csv.gz")

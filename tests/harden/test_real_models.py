@@ -205,7 +205,7 @@ def test_xgboost_with_a_sentinel_for_missing(name, tmp_path):
 
 
 def test_a_sentinel_is_pointed_out_and_can_be_told():
-    x = np.array([[-999, 5], [1, 0], [2, 1], [3, 6], [4, 7]] * 4, dtype=float)
+    x = np.array([[-999, 1], [1, 1], [2, 1], [3, 1], [4, 1]] * 4, dtype=float)
     data, model = Dataset.from_arrays(x, 1 * (x[:, 0] > 2)), forest().fit(x, 1 * (x[:, 0] > 2))
     assert "--missing -999" in audit(model, data).assumptions[0]
     assert audit(model, data, missing=-999).median_cost > 50 * audit(model, data).median_cost

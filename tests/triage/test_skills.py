@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -29,7 +30,9 @@ def test_skills_by_class_are_recovered_and_their_intervals_cover():
     covered = []
     for seed in range(10):
         answers, shape, _ = crowd(accuracy, 400, seed)
-        low, high = dawid_skene(answers, shape).skills.interval()
+        low, high = replace(
+            dawid_skene(answers, shape).skills, doubt=0.0
+        ).interval()  # these errors are independent
         covered.append((low <= accuracy) & (accuracy <= high))
         assert (high - low).max() < 0.3
     assert 0.92 < np.mean(covered) < 0.99
@@ -113,7 +116,7 @@ def test_real_crowds_match_crowd_kit(shared, name, truth, peer):
     known = read_table(shared / "crowd" / name / f"{truth}.csv.gz", text=True)
     known = dict(zip(known[:, 0], known[:, -1], strict=True))
     labels = aggregate(shared / "crowd" / name / "answer.csv.gz").labels()
-    assert sum(known[item] == label for item, label, _ in labels.iter_rows()) >= peer
+    assert sum(known[item] == label for item, label, *_ in labels.iter_rows()) >= peer
 
 
 def test_spellings_of_one_class_are_merged_or_warned_of(caplog):

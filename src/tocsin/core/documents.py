@@ -23,7 +23,10 @@ def read_config(path: str | PathLike[str]) -> object:
 
 def read_json(path: str | PathLike[str]) -> object:
     """Read a JSON file, whatever its name."""
+    return parse_json(_read_bytes(path), path)
 
+
+def parse_json(content: bytes, path: str | PathLike[str]) -> object:
     def mapping(pairs: list[tuple[str, object]]) -> dict[str, object]:
         found: dict[str, object] = {}
         for key, value in pairs:
@@ -36,7 +39,7 @@ def read_json(path: str | PathLike[str]) -> object:
         raise TocsinError(f"found {name}; only finite numbers are allowed", path)
 
     try:
-        data = json.loads(_read_bytes(path), object_pairs_hook=mapping, parse_constant=constant)
+        data = json.loads(content, object_pairs_hook=mapping, parse_constant=constant)
     except json.JSONDecodeError as error:
         found = repr(error.doc[error.pos : error.pos + 20]) if error.pos < len(error.doc) else "the end"
         place = f"line {error.lineno}, column {error.colno}"

@@ -12,6 +12,7 @@ Row = Sequence[str | None]
 
 SAMPLE_ROWS = 200
 _NUMBER = re.compile(r"[-+]?(?:\d[\d.,\s]*|\.\d+)(?:[eE][-+]?\d+)?")
+_NAME = re.compile(r"(?:[^()=:]|\([^()]*\)){1,60}")
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d.*")
 
 
@@ -21,14 +22,33 @@ def find_separator(lines: pl.Series) -> str:
     for separator in SEPARATORS:
         records = join_records(lines.head(SAMPLE_ROWS), separator, final=False)[0].drop_nulls()
         records = records.filter(records.str.strip_chars() != "")
-        widths = split_cells(records, separator).list.len().to_list()
+        rows = split_cells(records, separator).to_list()
+        widths = [len(row) for row in rows]
         split = [width for width in widths if width > 1]
         if not split or 2 * len(split) < len(widths) - 6:
             continue
+        start = widths.index(split[0])
+        if start and not _is_table(rows[start:], spaced=f"{separator} " in records[start]):
+            continue  # the first line names one column, whose text holds this mark
         score = (len(split) + Counter(split).most_common(1)[0][1]) / len(widths)
         if score > best_score:
             best, best_score = separator, score
     return best
+
+
+def _is_table(rows: Sequence[Row], *, spaced: bool) -> bool:
+    """Whether the rows below a line of one cell form a table: by a column of values, or by a row of names."""
+    rows = [row for row in rows if len(row) > 1]
+    if 5 * sum(len(row) > len(max(rows[:10], key=_filled)) for row in rows) > len(rows):
+        return False
+    width = Counter(map(len, rows)).most_common(1)[0][0]
+    even = [row for row in rows if len(row) == width]
+    values = any(2 * sum(map(_is_value, column)) >= len(column) for column in zip(*even, strict=True))
+    if values and 2 * len(even) > len(rows):
+        return True
+    rows = rows[count_title_rows(rows) :]
+    names = all(_NAME.fullmatch(cell) for cell in rows[0] if cell)
+    return names and not spaced and has_header(rows)
 
 
 def _filled(row: Row) -> int:

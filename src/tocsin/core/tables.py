@@ -15,13 +15,15 @@ from typing import BinaryIO, cast
 import polars as pl
 
 from tocsin.core import cells, delimited, layout
-from tocsin.core.arrays import Floats
+from tocsin.core.arrays import Bools, Floats
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.files import atomic_write
 
 File = str | PathLike[str]
 
 MAX_BYTES = 2**30
+# Text takes about ten times its size in memory while it is read.
+MAX_TEXT_BYTES, MAX_LINES, MAX_CELLS = 2**28, 5_000_000, 50_000_000
 MAX_COLUMNS = 50_000
 PARQUET = b"PAR1"
 _FOREIGN = {
@@ -58,17 +60,20 @@ def refuse_foreign(start: bytes, file: File) -> None:
             raise TocsinError(f"this is {what}", file)
 
 
-def read_table(path: File, *, header: bool | None = None, text: bool = False) -> pl.DataFrame:
+def read_table(
+    path: File, *, header: bool | None = None, text: bool = False, keep_empty: bool = False
+) -> pl.DataFrame:
     """Read a table, recognising its form from its content.
 
     With `header=None` the first row is a header unless it looks like the rows below it. Columns without a
     header are named "0", "1" and so on. Columns of numbers become Int64 or Float64, unless `text` is set,
-    which gives every cell as a string. Empty cells are null.
+    which gives every cell as a string. Empty cells are null. A row of them is left out, unless `keep_empty`
+    asks that the rows below it keep their numbers.
     """
     with open_bytes(path) as file:
-        data = b"" if (large := Path(path).stat().st_size > MAX_BYTES) else file.read(MAX_BYTES + 1)
-    if large or len(data) > MAX_BYTES:
-        raise TocsinError(f"the table is larger than the limit of {MAX_BYTES >> 20} MiB, unpacked", path)
+        data = file.read(MAX_TEXT_BYTES + 1)
+        data += file.read(MAX_BYTES - MAX_TEXT_BYTES) if data.startswith(PARQUET) else b""
+    _refuse_large(data, path)
     if data.startswith(PARQUET):
         with parquet_errors(path):
             frame = flatten(pl.read_parquet(io.BytesIO(data)))
@@ -77,8 +82,29 @@ def read_table(path: File, *, header: bool | None = None, text: bool = False) ->
     if re.match(r'\s*(\[\s*)?\{\s*["}]', content):
         frame = _read_json(content, path)
         return as_text(frame) if text else frame
-    frame = _read_delimited(content, header, path)
+    frame = _read_delimited(content, header, keep_empty, path)
     return frame if text else cells.type_columns(frame)
+
+
+def _refuse_large(data: bytes, path: File) -> None:
+    if data.startswith(PARQUET):
+        if len(data) > MAX_BYTES:
+            raise TocsinError(f"the table is larger than the limit of {MAX_BYTES >> 20} MiB, unpacked", path)
+        return
+    if len(data) > MAX_TEXT_BYTES:
+        limit = f"{MAX_TEXT_BYTES >> 20} MiB, unpacked"
+    elif (lines := max(data.count(b"\n"), data.count(b"\r"))) > MAX_LINES:
+        limit = f"{MAX_LINES:,} lines"
+    elif len(data) > MAX_CELLS and lines + max(map(data.count, delimited.SEPARATORS.encode())) > MAX_CELLS:
+        limit = f"{MAX_CELLS:,} cells"
+    else:
+        return
+    raise TocsinError(f"the table is larger than the limit of {limit}; save it as Parquet", path)
+
+
+def filled_rows(frame: pl.DataFrame) -> Bools:
+    """Mark the rows that have any value."""
+    return frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy(writable=True)
 
 
 @contextmanager
@@ -141,7 +167,7 @@ def _read_json(content: str, path: File) -> pl.DataFrame:
         raise TocsinError(f"the objects do not form a table ({error})", path) from error
 
 
-def _read_delimited(content: str, header: bool | None, path: File) -> pl.DataFrame:
+def _read_delimited(content: str, header: bool | None, keep_empty: bool, path: File) -> pl.DataFrame:
     lines, separator = _blank_preamble(content.split("\n"))
     separator = separator or layout.find_separator(lines)
     # Tab-separated prose is usually written with no quoting at all.
@@ -153,7 +179,9 @@ def _read_delimited(content: str, header: bool | None, path: File) -> pl.DataFra
         if unclosed:
             lines, quotes = _blank_preamble(content.split("\n"))[0], False
     rows = lines.to_frame("text").with_row_index("line", 1)
-    rows = rows.filter(pl.col("text").str.contains(rf'[^\s"{separator}]'))
+    filled = pl.col("text").str.contains(rf'[^\s"{separator}]')
+    empty = rows.filter(~filled & pl.col("text").str.contains(f'["{separator}]') & keep_empty)["line"]
+    rows = rows.filter(filled)
     if rows.is_empty():
         raise TocsinError("the file is empty; expected a table", path)
     rows = rows.with_columns(cells=delimited.split_cells(rows["text"], separator, quotes=quotes))
@@ -164,9 +192,12 @@ def _read_delimited(content: str, header: bool | None, path: File) -> pl.DataFra
         raise TocsinError(f"the table has more than the limit of {MAX_COLUMNS} columns", path)
     named = layout.has_header(sample) if header is None else header
     first = sample[0] if named else [None] * len(sample[0])
+    empty = empty.filter(empty.is_between(rows["line"][0], rows["line"][-1]))
     if named:
         rows = rows.filter(pl.col("text") != rows["text"][0])  # files joined end to end repeat it
     _refuse_overfull(rows, len(first), separator, path)
+    if len(empty):
+        rows = pl.concat([rows, empty.to_frame()], how="diagonal").sort("line")
     frame = delimited.to_columns(rows["cells"], delimited.name_columns(first))
     while frame.width > 1 and not first[frame.width - 1] and frame[:, -1].null_count() == frame.height:
         frame = frame[:, :-1]

@@ -13,7 +13,7 @@ from tocsin.core.arrays import Ints
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.files import AnyPath
 from tocsin.core.seeds import generator
-from tocsin.core.tables import find_column, numbers, optional_column, read_table
+from tocsin.core.tables import filled_rows, find_column, numbers, optional_column, read_table
 
 Rows = NDArray[Any]  # numbers; or, for a text model, one column of strings
 
@@ -135,7 +135,9 @@ def read_dataset(
     `text` expects one column of prose; None takes it if that is all there is. `categories` allows columns of
     words, for a model that encodes them.
     """
-    frame = read_table(path)
+    frame = read_table(path, keep_empty=True)
+    rows = np.flatnonzero(filled_rows(frame))
+    frame = frame[rows]
     target = find_column(frame, label, path)
     dropped = {target, *(find_column(frame, name, path) for name in ignore)}
     names = [name for name in frame.columns if name not in dropped]
@@ -144,15 +146,15 @@ def read_dataset(
     if not names or frame.is_empty():
         raise TocsinError("found no features; expected rows with a label and at least one other column", path)
     if frame[target].null_count():
-        row = frame[target].is_null().arg_true()[0] + 1
+        row = rows[frame[target].is_null().arg_true()[0]] + 1
         raise TocsinError("found no value; expected a label", path, f"column {target!r}, row {row}")
     labels = np.array([class_name(value) for value in frame[target]])
     if text is None:
         text = len(names) == 1 and frame[names[0]].dtype == pl.String
     if text:
-        return Dataset(tuple(names), _texts(frame, names, path), labels, np.arange(frame.height), path)
+        return Dataset(tuple(names), _texts(frame, names, path), labels, rows, path)
     columns = {name: _column(frame[name], categories, path) for name in names}
-    return _spread(columns, labels, np.arange(frame.height), path, _categories([columns], ()))
+    return _spread(columns, labels, rows, path, _categories([columns], ()))
 
 
 def with_categories(tables: Sequence[Dataset], coded: Collection[str]) -> list[Dataset]:

@@ -77,7 +77,7 @@ def simulation_page(result: Simulation) -> Page:
     curves = result.strategies
     page.figures(
         Figure(name, f"{curve.accuracy[-1]:.1%}", f"for a cost of {sum(curve.spent.values()):,.0f}")
-        for name, curve in list(curves.items())[:4]
+        for name, curve in sorted(curves.items(), key=lambda each: -each[1].accuracy[-1])[:4]
     )
     page.section(
         "Accuracy against cost", "Every question is paid for: audits, second opinions and refusals too."

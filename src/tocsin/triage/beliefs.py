@@ -4,19 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tocsin.core.arrays import Floats, Ints
+from tocsin.core.arrays import Bools, Floats, Ints
+from tocsin.triage.answers import DECLINED, UNKNOWN, Answers
 from tocsin.triage.classifier import Model
+from tocsin.triage.confidence import confidence
 from tocsin.triage.pool import Pool
-from tocsin.triage.skills import (
-    DECLINED,
-    UNKNOWN,
-    Agreement,
-    Answers,
-    Skills,
-    information,
-    normalise,
-    one_coin,
-)
+from tocsin.triage.skills import Agreement, Skills, information, normalise, one_coin
 from tocsin.triage.standing import Standing, by_class
 from tocsin.triage.witness import Witness
 
@@ -35,6 +28,16 @@ class Beliefs:
     labelled: Ints  # positions in `items` of those with gold or an answer, not only a refusal
     skills: Skills
     spread: Floats  # the standard deviation of each analyst's accuracy over all classes
+    confidence: Floats  # that each item's likeliest label is right, if errors may go together
+
+    def decided(self, remaining: Ints) -> Bools:
+        """Whether each label would stand, though so many more answers from the best analyst went against it."""
+        second, best = np.sort(self.posterior, axis=0)[-2:]
+        confusion = self.skills.confusion
+        strongest = np.log(
+            self.skills.accuracy / confusion.mean(axis=1, where=~np.eye(confusion.shape[1], dtype=bool))
+        ).max()
+        return np.asarray(np.log(best) - np.log(second + 1e-300) > remaining * strongest)
 
     def settled(self) -> dict[int, int]:
         """The items whose label is sure enough to show to an analyst, with that label."""
@@ -70,16 +73,20 @@ class Judge:
             checked = normalise(agreement.likelihood(level) + prior)
             posterior, spread = (votes + 1e-9) / (votes + 1e-9).sum(axis=0), np.zeros(self._analysts)
             skills = agreement.skills(agreement.confusion(checked), checked)
+            unaided = agreement.unaided(posterior, prior)
         else:
-            posterior, skills, spread = self._with_witness(agreement, items, level, self.witness)
-        beliefs = Beliefs(items, posterior, np.flatnonzero(votes.any(axis=0)), skills, spread)
+            posterior, unaided, skills, spread = self._with_witness(agreement, items, level, self.witness)
+        sure = confidence(local, skills.confusion, unaided, self.gold[items])
+        skills = agreement.doubted(skills, posterior, sure)
+        beliefs = Beliefs(items, posterior, np.flatnonzero(votes.any(axis=0)), skills, spread, sure)
         if len(beliefs.labelled):
             self._train(beliefs)
         return beliefs
 
     def _with_witness(
         self, agreement: Agreement, items: Ints, confusion: Floats, witness: Witness
-    ) -> tuple[Floats, Skills, Floats]:
+    ) -> tuple[Floats, Floats, Skills, Floats]:
+        """The posterior, the same without the gold, the skills, and their spread."""
         answers = agreement.answers
         given = np.flatnonzero(answers.label != DECLINED)
         for step in range(_ROUNDS + 1):
@@ -97,7 +104,8 @@ class Judge:
                     answers.analyst[given], answers.label[given], others[:, given], agreement.recency[given]
                 )
                 confusion = by_class(agreement.counts(posterior), overall, confusion, evidence)
-        return posterior, Skills(confusion, evidence, agreement.willingness(posterior)), spread
+        unaided = agreement.unaided(posterior, witness.log_prior(scores))
+        return posterior, unaided, Skills(confusion, evidence, agreement.willingness(posterior)), spread
 
     def _worth(self, answers: Answers, confusion: Floats, items: Ints) -> Floats:
         """Each item's answers as a share of a sure label. It goes by who answered, as what they said would bias it."""

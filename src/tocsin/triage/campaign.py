@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tocsin.core.arrays import Floats
+from tocsin.triage.answers import Answers
 from tocsin.triage.learner import Learner
-from tocsin.triage.skills import Answers
 from tocsin.triage.team import Crowd
 
 _GROWTH = 0.15

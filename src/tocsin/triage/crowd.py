@@ -10,8 +10,9 @@ import polars as pl
 from tocsin.core.arrays import Ints
 from tocsin.core.errors import TocsinError
 from tocsin.core.tables import File, optional_column, read_table
+from tocsin.triage.answers import DECLINED, UNKNOWN, Answers
 from tocsin.triage.features import check_classes, classes_in, names_in, require_filled
-from tocsin.triage.skills import DECLINED, UNKNOWN, Answers, Consensus, Skills, dawid_skene
+from tocsin.triage.skills import Consensus, Skills, dawid_skene
 
 _ALIASES = {
     "item": ("item", "id", "task", "question", "sample"),
@@ -37,10 +38,14 @@ class Aggregate:
     consensus: Consensus
 
     def labels(self) -> pl.DataFrame:
-        """Each item's likeliest label, and its probability."""
+        """Each item's likeliest label, the chance that it is right, and that chance if errors are independent."""
         names = pl.Series(self.recorded.classes).gather(self.consensus.labels)
-        confidence = self.consensus.posterior.max(axis=1).round(4)
-        return pl.DataFrame({"item": self.recorded.items, "label": names, "confidence": confidence})
+        found = self.consensus
+        figures = {
+            "confidence": found.confidence.round(4),
+            "if_independent": found.posterior.max(axis=1).round(4),
+        }
+        return pl.DataFrame({"item": self.recorded.items, "label": names, **figures})
 
     def skills(self) -> pl.DataFrame:
         return skill_table(self.consensus.skills, self.recorded.analysts, self.recorded.classes)
@@ -56,9 +61,9 @@ def skill_table(skills: Skills, analysts: Sequence[str], classes: Sequence[str])
     return pl.DataFrame(names | rounded, schema_overrides=dict.fromkeys(names, pl.String))
 
 
-def as_frame(table: File | pl.DataFrame, *, text: bool = False) -> tuple[pl.DataFrame, File | None]:
+def as_frame(table: File | pl.DataFrame, **options: bool) -> tuple[pl.DataFrame, File | None]:
     """A table, and its file's name for messages."""
-    return (table, None) if isinstance(table, pl.DataFrame) else (read_table(table, text=text), table)
+    return (table, None) if isinstance(table, pl.DataFrame) else (read_table(table, **options), table)
 
 
 def numbered(column: pl.Series, names: Sequence[str]) -> Ints:

@@ -17,12 +17,13 @@ from tocsin.core.arrays import Bools, Floats, Ints
 from tocsin.core.errors import TocsinError
 from tocsin.core.seeds import generator, small_seed
 from tocsin.triage import criteria
+from tocsin.triage.answers import DECLINED, UNKNOWN, Answers
 from tocsin.triage.beliefs import Beliefs, Judge
 from tocsin.triage.classifier import Classifier, make_model
 from tocsin.triage.criteria import View
 from tocsin.triage.plan import Plan
 from tocsin.triage.pool import Pool
-from tocsin.triage.skills import DECLINED, UNKNOWN, Answers, information, sureness
+from tocsin.triage.skills import information, sureness
 from tocsin.triage.strategies import DPAL, Strategy
 
 CANDIDATES = 2000
@@ -87,6 +88,14 @@ class Learner:
         """By item and class: the posterior where there is an answer, and the classifier's opinion elsewhere."""
         items = np.arange(self.pool.size) if items is None else items
         return self._with_answers(items, self.model.chances(self.pool.features[items])).T
+
+    def confidence(self) -> Floats:
+        """By item, the chance that its likeliest label is right. The classifier is no surer than its teachers."""
+        known, sure = self.beliefs.labelled, self.chances().max(axis=1)
+        if len(known):
+            sure = np.minimum(sure, self.beliefs.confidence[known].max())
+            sure[self.beliefs.items[known]] = self.beliefs.confidence[known]
+        return np.asarray(sure)
 
     def upheld(self) -> Bools:
         """For each answer, whether it is its item's likeliest label."""

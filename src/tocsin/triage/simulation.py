@@ -15,6 +15,7 @@ from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.parallel import parallel_map
 from tocsin.core.seeds import generator, spawn_seeds
 from tocsin.core.tables import File, find_column
+from tocsin.triage.answers import DECLINED, UNKNOWN
 from tocsin.triage.campaign import run_campaign
 from tocsin.triage.classifier import Classifier, make_model
 from tocsin.triage.crowd import Recorded, as_frame, numbered, read_answers
@@ -28,7 +29,6 @@ from tocsin.triage.features import (
 )
 from tocsin.triage.learner import Learner
 from tocsin.triage.pool import Pool
-from tocsin.triage.skills import DECLINED, UNKNOWN
 from tocsin.triage.strategies import DEFAULTS, Strategy, strategy_named
 from tocsin.triage.team import Analyst, Crowd, ReplayedCrowd, SimulatedCrowd, Team, load_team
 

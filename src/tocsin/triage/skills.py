@@ -4,46 +4,30 @@ Analyst k gives answer a to an item of class c with probability M[k, c, a]. Each
 around the analyst's accuracy on all classes. Arrays over items have the class first, as NumPy sums those fastest.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 from scipy.special import betaincinv
 
 from tocsin.core.arrays import Floats, Ints
+from tocsin.triage.answers import DECLINED, UNKNOWN, Answers
+from tocsin.triage.confidence import confidence
 
-DECLINED = UNKNOWN = -1
 _PRIOR = 2.0  # what the prior weighs, in answers
 
 
 @dataclass(frozen=True)
-class Answers:
-    """Answers in the order given, as numbers from 0. A label of -1 means that the analyst declined."""
-
-    item: Ints
-    analyst: Ints
-    label: Ints
-
-    @classmethod
-    def of(cls, rows: object) -> "Answers":
-        """From a sequence of (item, analyst, label)."""
-        return cls(*np.array(rows, dtype=np.int64).reshape(-1, 3).T)
-
-    def ages(self) -> Ints:
-        """For each answer, how many more its author has given since."""
-        order = self.analyst.argsort(kind="stable")
-        ages = np.empty_like(order)
-        ages[order] = np.bincount(self.analyst).cumsum()[self.analyst[order]] - 1 - np.arange(len(order))
-        return ages
-
-
-@dataclass(frozen=True)
 class Skills:
-    """`confusion[k, c, a]`, and by analyst and class: the answers' worth of `evidence`, and the chance of an answer."""
+    """`confusion[k, c, a]`, and by analyst and class: the answers' worth of `evidence`, and the chance of an answer.
+
+    `doubt` is the share of that evidence which rests on a wrong label, as far as confidence can tell.
+    """
 
     confusion: Floats
     evidence: Floats
     willing: Floats
+    doubt: Floats | float = 0.0
 
     @property
     def accuracy(self) -> Floats:
@@ -54,7 +38,8 @@ class Skills:
         weight = self.evidence + 2
         right, wrong = self.accuracy * weight + 0.5, (1 - self.accuracy) * weight + 0.5
         low, high = (betaincinv(right, wrong, 0.5 + side * level / 2) for side in (-1, 1))
-        return np.minimum(low, self.accuracy), np.maximum(high, self.accuracy)
+        low, high = np.minimum(low, self.accuracy), np.maximum(high, self.accuracy)
+        return (low - self.doubt).clip(0), high + self.doubt * (1 - high)
 
 
 def normalise(log_weights: Floats) -> Floats:
@@ -125,11 +110,11 @@ class Agreement:
             return counts
         return np.where(self._gold.any(axis=0), self._gold == 0, counts)
 
-    def likelihood(self, confusion: Floats) -> Floats:
-        """The log-probability of each item's answers, under each class."""
+    def likelihood(self, confusion: Floats, *, gold: bool = True) -> Floats:
+        """The log-probability of each item's answers, and of its `gold`, under each class."""
         logs = np.log(confusion).transpose(0, 2, 1).reshape(-1, self.classes)
         total = np.ascontiguousarray((self._said @ logs).T)
-        return total if self._gold is None else total + self._gold
+        return total if self._gold is None or not gold else total + self._gold
 
     def counts(self, posterior: Floats) -> Floats:
         """How often each analyst gave each answer to each class, given the chance of each class for each item."""
@@ -167,16 +152,38 @@ class Agreement:
         evidence = self.evidence(posterior, self.without_each(confusion, posterior))
         return Skills(confusion, evidence, self.willingness(posterior))
 
+    def unaided(self, posterior: Floats, prior: Floats) -> Floats:
+        """The posterior, with each gold item as it would look were there no gold. `prior` is a logarithm."""
+        if self._gold is None:
+            return posterior
+        known = self._gold.any(axis=0)
+        blind = self.likelihood(self.confusion(posterior * ~known), gold=False)
+        return np.where(known, normalise(blind + prior), posterior)
+
+    def doubted(self, skills: Skills, posterior: Floats, sure: Floats) -> Skills:
+        """The skills, with intervals that allow for labels which the analysts got wrong together."""
+        item = self.answers.item
+        wrong = posterior.max(axis=0) - sure
+        answered = np.bincount(self.answers.analyst, self._given, self.analysts)
+        share = np.bincount(self.answers.analyst, wrong[item] * self._given, self.analysts) / np.maximum(
+            answered, 1
+        )
+        return replace(skills, doubt=share.clip(0)[:, None])
+
     def _by_analyst(self, weights: Floats) -> Floats:
         return np.stack([np.bincount(self.answers.analyst, row, self.analysts) for row in weights], axis=1)
 
 
 @dataclass(frozen=True)
 class Consensus:
-    """`posterior[item, class]`, and the skills that go with it."""
+    """`posterior[item, class]`, which holds if errors are independent, and the skills that go with it.
+
+    `confidence` is the chance that each label is right, without that assumption.
+    """
 
     posterior: Floats
     skills: Skills
+    confidence: Floats
 
     @property
     def labels(self) -> Ints:
@@ -196,8 +203,11 @@ def dawid_skene(
     for _ in range(100):
         confusion = agreement.confusion(posterior)
         scores = agreement.likelihood(confusion)
-        scores += np.log(posterior.sum(axis=1, keepdims=True) + 1)
-        before, posterior = posterior, normalise(scores)
+        shares = np.log(posterior.sum(axis=1, keepdims=True) + 1)
+        before, posterior = posterior, normalise(scores + shares)
         if np.abs(posterior - before).sum() < tolerance * shape[0]:
             break
-    return Consensus(posterior.T, agreement.skills(confusion, posterior))
+    sure = confidence(answers, confusion, agreement.unaided(posterior, shares), gold)
+    return Consensus(
+        posterior.T, agreement.doubted(agreement.skills(confusion, posterior), posterior, sure), sure
+    )

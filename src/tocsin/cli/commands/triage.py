@@ -92,10 +92,13 @@ def aggregate(
     for frame, path in ((labels, output), (by_class, skills)):
         if path:
             write_csv(frame, path)
-    doubtful = int((labels["confidence"] < 0.9).sum())
     more = f"\nand {by_class.height - 30:,} more rows; write them with --skills" * (by_class.height > 30)
     text = f"{table(by_class.columns, by_class.head(30).rows())}{more}\n\n"
-    text += f"Labelled {labels.height:,} items; {doubtful:,} of them are less than 90% sure."
+    expected, at_best = (f"{labels[name].to_numpy().mean():.0%}" for name in ("confidence", "if_independent"))
+    text += (
+        f"Labelled {labels.height:,} items, with a mean confidence of {expected}, or {at_best} if errors are "
+    )
+    text += "independent. A bias that all the analysts share shows only against known labels (--gold)."
     emit({"labels": labels.to_dicts(), "skills": by_class.to_dicts()} if as_json else {}, as_json, text)
 
 

@@ -16,15 +16,15 @@ from tocsin.core.config import validate
 from tocsin.core.database import open_database, transaction
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.files import AnyPath
-from tocsin.core.tables import File, as_text, find_column
+from tocsin.core.tables import File, as_text, filled_rows, find_column
 from tocsin.core.units import parse_duration
+from tocsin.triage.answers import UNKNOWN
 from tocsin.triage.classifier import make_model
 from tocsin.triage.crowd import as_frame, numbered
 from tocsin.triage.desk import creatures
 from tocsin.triage.desk.project import KIND, MIGRATIONS, Project, check_amount
 from tocsin.triage.desk.settings import Design, Settings
 from tocsin.triage.features import check_classes, classes_in, feature_columns, names_in, require_filled
-from tocsin.triage.skills import UNKNOWN
 from tocsin.triage.strategies import STRATEGIES
 
 _ROWS_A_BLOB = 50_000
@@ -51,7 +51,7 @@ def create_project(
 
     The classifier learns from the other columns, less `ignore`; analysts see them all, or those in `show`.
     """
-    frame, file = as_frame(data, text=True)
+    frame, file = as_frame(data, text=True, keep_empty=True)  # so that items are numbered as the file's rows
     frame = as_text(frame)
     known = np.full(frame.height, UNKNOWN)
     if gold is not None:
@@ -62,7 +62,7 @@ def create_project(
         if len(strange := np.flatnonzero((known == UNKNOWN) & names.is_not_null().to_numpy())):
             row = int(strange[0])
             raise TocsinError(unknown("class", names[row], classes), file, f"column {gold!r}, row {row + 1}")
-        if len(known) and (known != UNKNOWN).all():
+        if len(known) and (known != UNKNOWN)[filled_rows(frame)].all():
             raise TocsinError(f"every row has a label in {gold!r}; leave empty those that need one", file)
     if not classes:
         raise TocsinError("name the classes, as in --classes benign,malicious")

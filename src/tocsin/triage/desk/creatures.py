@@ -9,11 +9,11 @@ from tocsin.core.arrays import Bools, Floats, Ints
 from tocsin.core.errors import TocsinError
 from tocsin.core.seeds import generator
 from tocsin.core.tables import File
+from tocsin.triage.answers import UNKNOWN
 from tocsin.triage.classifier import Model
 from tocsin.triage.desk.settings import Design
 from tocsin.triage.features import fit_encoder
 from tocsin.triage.pool import Pool
-from tocsin.triage.skills import UNKNOWN
 
 TRAITS = ("neck", "legs", "tail")
 _STARTS = ("bl", "dr", "fl", "gr", "kl", "mr", "pl", "sn", "tr", "vr", "zw")

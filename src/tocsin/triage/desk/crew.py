@@ -7,14 +7,14 @@ import numpy as np
 
 from tocsin.core.arrays import Bools, Floats
 from tocsin.core.seeds import generator, small_seed
+from tocsin.triage.answers import DECLINED, UNKNOWN, Answers
 from tocsin.triage.desk.project import Project
 from tocsin.triage.learner import Learner
 from tocsin.triage.plan import Plan
 from tocsin.triage.pool import Pool
-from tocsin.triage.skills import DECLINED, UNKNOWN, Answers
 from tocsin.triage.strategies import STRATEGIES
 
-_CLOSED = 0.99  # an answered item this sure gets no further opinion
+_CLOSED = 0.99  # the least posterior at which an item may get no further opinion
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,11 @@ class Crew:
         answers, beliefs, settings = self.learner.answers, self.learner.beliefs, self.project.settings
         opinions = np.bincount(answers.item[answers.label != DECLINED], minlength=self.pool.size)
         wanted = self.askable & (self.gold == UNKNOWN) & (opinions < settings.opinions)
-        sure = beliefs.items[beliefs.posterior.max(axis=0) >= _CLOSED]
+        # The posterior alone is too quick to be sure, since people err together.
+        decided = beliefs.decided(settings.opinions - opinions[beliefs.items]) | (
+            beliefs.confidence >= _CLOSED
+        )
+        sure = beliefs.items[decided & (beliefs.posterior.max(axis=0) >= _CLOSED)]
         tests = self.gold != UNKNOWN
         tests[sure] |= wanted[sure] & bool(self.strategy.teach)
         wanted[sure[opinions[sure] > 0]] = False

@@ -1,6 +1,7 @@
 """Files that leave a project: labels, answers, skills, the model, and an experiment's learning curves."""
 
 import copy
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,18 +10,18 @@ import polars as pl
 
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.files import AnyPath, atomic_write, refuse_overwrite
-from tocsin.core.tables import write_csv
+from tocsin.core.tables import read_table, write_csv
 from tocsin.core.times import iso
-from tocsin.triage.crowd import skill_table
+from tocsin.triage.answers import DECLINED, UNKNOWN, Answers
 from tocsin.triage.desk.crew import Crew
+from tocsin.triage.desk.overview import crew_skills
 from tocsin.triage.desk.service import Desk
-from tocsin.triage.skills import DECLINED, UNKNOWN, Answers
 
 _CURVE_POINTS = 10
 
 
 def label_table(desk: Desk) -> pl.DataFrame:
-    """The project's table, with each row's label, its probability, where it came from, and its answers."""
+    """The project's table, with each row's label, its confidence, where it came from, and its answers."""
     crew = desk.crew(0)
     with crew.lock:
         crew.refresh()
@@ -29,17 +30,20 @@ def label_table(desk: Desk) -> pl.DataFrame:
             crew.learner.answers,
             len(crew.learner.beliefs.labelled),
         )
+        sure = crew.learner.confidence()
         upheld = np.bincount(answers.item[crew.learner.upheld()], minlength=desk.pool.size) > 0
     opinions = np.bincount(answers.item[answers.label != DECLINED], minlength=desk.pool.size)
     guessed = "model" if trained and not desk.pool.blank else "none"
     source = np.select(
-        [crew.gold != UNKNOWN, upheld, opinions > 0], ["gold", "analysts", "overruled"], guessed
+        [crew.gold != UNKNOWN, upheld, opinions > 0, ~crew.askable],
+        ["gold", "analysts", "overruled", "none"],
+        guessed,
     )
     known = pl.Series(source != "none")
     added = {
         "item": pl.Series(np.arange(desk.pool.size)),
         "label": pl.Series(desk.project.settings.classes).gather(chances.argmax(axis=1)).set(~known, None),
-        "confidence": pl.Series(chances.max(axis=1).round(4)).set(~known, None),
+        "confidence": pl.Series(sure.round(4)).set(~known, None),
         "labelled_by": pl.Series(source),
         "opinions": pl.Series(opinions),
     }
@@ -95,7 +99,7 @@ def skills_table(desk: Desk) -> pl.DataFrame:
     people, tables = desk.project.people("NOT lead"), []
     for crew in _crews(desk):
         names = [person.name for person in people if person.team == crew.team]
-        tables.append(skill_table(crew.learner.beliefs.skills, names, desk.project.settings.classes))
+        tables.append(crew_skills(desk, crew, names))
     return pl.concat(tables)
 
 
@@ -152,10 +156,28 @@ def export(desk: Desk, folder: AnyPath, names: list[str] | None = None) -> list[
     if strange := [name for name in names or [] if name not in possible]:
         raise TocsinError(unknown("export", strange[0], possible))
     paths = [Path(folder) / name for name in names or possible]
+    tables = {path: _TABLES[path.name](desk) for path in paths if path.name in _TABLES}
     for path in paths:
         refuse_overwrite(path, [desk.project.path])
-        if path.name in _TABLES:
-            write_csv(_TABLES[path.name](desk), path)
+        if path.exists() and not _is_export(path, tables.get(path)):
+            raise TocsinError(
+                "this file is no earlier export, and would be destroyed; export to another folder", path
+            )
+    for path in paths:
+        if path in tables:
+            write_csv(tables[path], path)
         else:
             write_model(desk, path)
     return paths
+
+
+def _is_export(path: Path, table: pl.DataFrame | None) -> bool:
+    """Whether a file has this table's columns or, if there is no table, the steps of an exported model."""
+    try:
+        if table is not None:
+            return read_table(path, header=True, text=True).columns == table.columns
+        with zipfile.ZipFile(path) as archive:
+            schema = archive.read("schema.json")
+    except (TocsinError, zipfile.BadZipFile, KeyError):
+        return False
+    return all(rb'"\"%b\""' % step in schema for step in (b"features", b"classifier"))

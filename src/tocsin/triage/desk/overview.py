@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
+from tocsin.core.intervals import wilson_interval
+from tocsin.triage.answers import DECLINED, UNKNOWN
 from tocsin.triage.crowd import skill_table
 from tocsin.triage.desk.crew import Crew
 from tocsin.triage.desk.project import Person
 from tocsin.triage.desk.service import Desk
-from tocsin.triage.skills import DECLINED, UNKNOWN
 
 _DISAGREEMENTS = 100
 _GALLERY = 8
@@ -90,7 +92,7 @@ def overview(desk: Desk) -> Overview:
             crew.refresh()
             beliefs = crew.learner.beliefs
             labelled[beliefs.items[beliefs.labelled]] = True
-            analysts += _standings(crew, members, settings.classes)
+            analysts += _standings(desk, crew, members)
             if desk.creatures and members:
                 teams.append(_team_result(desk, crew, members))
     crew = desk.crew(0)
@@ -113,11 +115,36 @@ def overview(desk: Desk) -> Overview:
     )
 
 
-def _standings(crew: Crew, members: list[Person], classes: list[str]) -> list[Standing]:
+def crew_skills(desk: Desk, crew: Crew, names: list[str]) -> pl.DataFrame:
+    """By analyst and class. An experiment knows the truth, so there the answers after practice are counted."""
+    classes, answers = desk.project.settings.classes, crew.learner.answers
+    table = skill_table(crew.learner.beliefs.skills, names, classes)
+    if desk.creatures is None:
+        return table
+    truth = desk.creatures.truth[answers.item]
+    asked, right, declined = (
+        np.bincount(answers.analyst * len(classes) + truth, counted, table.height)
+        for counted in (np.ones(len(truth)), answers.label == truth, answers.label == DECLINED)
+    )
+    low, high = np.reshape([wilson_interval(*pair) for pair in zip(right, asked, strict=True)], (-1, 2)).T
+    accuracy = np.where(asked > 0, right / np.maximum(asked, 1), 1 / len(classes))
+    figures = {
+        "accuracy": accuracy,
+        "low": low,
+        "high": high,
+        "evidence": asked,
+        "declines": declined / np.maximum(asked, 1),
+    }
+    return table.with_columns(
+        pl.Series(name, values.round(4), pl.Float64) for name, values in figures.items()
+    )
+
+
+def _standings(desk: Desk, crew: Crew, members: list[Person]) -> list[Standing]:
     answers, worth = crew.learner.answers, crew.outlook.worth
     declined = np.bincount(answers.analyst[answers.label == DECLINED], minlength=len(members))
-    table = skill_table(crew.learner.beliefs.skills, [person.name for person in members], classes)
-    rows = table.select("class", "accuracy", "low", "high").iter_slices(len(classes))
+    table = crew_skills(desk, crew, [person.name for person in members])
+    rows = table.select("class", "accuracy", "low", "high").iter_slices(len(desk.project.settings.classes))
     return [
         Standing(
             *(person.name, person.team, person.active, person.cost, person.answered),
@@ -148,13 +175,13 @@ def _disagreements(desk: Desk, crew: Crew) -> tuple[int, list[Disagreement]]:
     disputed = np.unique(answers.item[given & ~crew.learner.upheld()])
     if not len(disputed):
         return 0, []
-    chances, found = crew.learner.chances(disputed), []
-    for place in chances.max(axis=1).argsort()[:_DISAGREEMENTS]:
+    chances, sure, found = crew.learner.chances(disputed), crew.learner.confidence()[disputed], []
+    for place in sure.argsort()[:_DISAGREEMENTS]:
         item = int(disputed[place])
         rows = np.flatnonzero(given & (answers.item == item))
         said = [(names[answers.analyst[row]], classes[answers.label[row]]) for row in rows]
         best = classes[chances[place].argmax()]
-        found.append(Disagreement(item, desk.fields(item), said, best, float(chances[place].max())))
+        found.append(Disagreement(item, desk.fields(item), said, best, float(sure[place])))
     return len(disputed), found
 
 

@@ -13,13 +13,14 @@ import numpy as np
 from tocsin.core.cells import type_columns
 from tocsin.core.errors import TocsinError
 from tocsin.core.files import AnyPath
+from tocsin.core.tables import filled_rows
 from tocsin.core.times import iso
+from tocsin.triage.answers import DECLINED
 from tocsin.triage.desk.creatures import Creatures
 from tocsin.triage.desk.crew import Crew
 from tocsin.triage.desk.project import Person, Project
 from tocsin.triage.features import feature_columns, fit_encoder
 from tocsin.triage.pool import Pool
-from tocsin.triage.skills import DECLINED
 
 log = logging.getLogger("tocsin")
 _HOLD_BACK = 0.5
@@ -100,7 +101,7 @@ class Desk:
     def crew(self, team: int) -> Crew:
         with self._hiring:
             if team not in self._crews:
-                askable = self.creatures.askable if self.creatures else np.ones(self.pool.size, bool)
+                askable = self.creatures.askable if self.creatures else filled_rows(self.project.items)
                 self._crews[team] = Crew(self.project, team, self.pool, askable)
             return self._crews[team]
 
