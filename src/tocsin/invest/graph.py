@@ -164,6 +164,8 @@ class Draft:
     losses: dict[str, float] = field(default_factory=dict)
     after: dict[tuple[int, int], float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # what was assumed, for the user to check
+    kinds: dict[str, Kind] = field(default_factory=dict)  # the format's own, which the user's outrank
+    start: str = ""  # where attacks start, in words, if `sources` are the reader's guess
 
     def names(self) -> Names:
         return Names({end: end for edge in self.edges for end in edge[:2]} | self.labels)
@@ -175,7 +177,7 @@ class Draft:
         names = self.names()
         places = {node: place for place, node in enumerate(names.labels)}
         tails, heads, chances, sensitivities, edge_kinds, _, owners = zip(*self.edges, strict=True)
-        defaults = _defaults(edge_kinds, kinds or {})
+        defaults = _defaults(edge_kinds, kinds or {}, self.kinds)
         probability = self._checked("probability", chances, [kind.probability for kind in defaults], 1)
         sensitivity = self._checked(
             "sensitivity", sensitivities, [kind.sensitivity for kind in defaults], 1e9
@@ -239,15 +241,22 @@ def _fold(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
-def _defaults(edge_kinds: tuple[str, ...], kinds: Mapping[str, Kind]) -> list[Kind]:
+def _defaults(
+    edge_kinds: tuple[str, ...], kinds: Mapping[str, Kind], usual: Mapping[str, Kind]
+) -> list[Kind]:
     present = dict.fromkeys(edge_kinds)
-    rest = kinds.get(ANY_KIND, Kind())
-    filled = {}
-    for name, kind in kinds.items():
+    for name in kinds:
         if name != ANY_KIND and name not in present:
             raise TocsinError(unknown("edge kind", name, [*filter(None, present), ANY_KIND]))
-        filled[name] = Kind(*(other if own is None else own for own, other in zip(kind, rest, strict=True)))
-    return [filled.get(name, rest) for name in edge_kinds]
+    filled = {}
+    for name in present:
+        own = usual.get(name, Kind())
+        # `*` opens no edge that the format knows to be no attack.
+        layers = kinds.get(name, Kind()), own if own.probability == 0 else kinds.get(ANY_KIND, own), own
+        filled[name] = Kind(
+            *(next((v for v in values if v is not None), None) for values in zip(*layers, strict=True))
+        )
+    return [filled[name] for name in edge_kinds]
 
 
 def check_amount(what: str, value: float, most: float = 1e15) -> None:

@@ -1,18 +1,21 @@
 """From a file, and what the user adds to it, to a checked scenario."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
+from tocsin.core.arrays import Bools
 from tocsin.core.errors import TocsinError
 from tocsin.core.files import AnyPath
 from tocsin.invest.formats.detect import identify, naming, read_draft
 from tocsin.invest.graph import START, AttackGraph, Draft, Kind, check_amount
 from tocsin.invest.plants import PLANTS
-from tocsin.invest.scenario import Defender, Scenario
-from tocsin.invest.steps import steps_of
+from tocsin.invest.scenario import Defender, Scenario, reachable
 
 
 def load_scenario(
@@ -58,6 +61,7 @@ def load_scenario(
         built = _with_sources(draft, sources).build(kinds, per_node=per_node)
         if np.isin(built.probability, (0, 1)).all():
             draft.notes.append("No edge has a chance below 1, so every attack succeeds until it is defended.")
+        draft.notes += _kind_notes(draft, built)
         if written and written.file.defenders:
             if losses:
                 raise TocsinError("the file gives each defender its losses, so leave out --loss")
@@ -74,13 +78,14 @@ def load_scenario(
 
 
 def _inputs(paths: list[Path]) -> tuple[Path, ...]:
-    """MulVAL's two files are read whichever of them, or their folder, is named."""
+    """MulVAL's two files are read whichever of them, or their folder, is named, and so is a folder's JSON."""
     beside = [
         file
         for path in paths
         for file in (path if path.is_dir() else path.parent).glob("[AaVv]*.[Cc][Ss][Vv]")
     ]
-    return (*paths, *(file for file in beside if file.stem.lower() in ("arcs", "vertices")))
+    collected = [file for path in paths if path.is_dir() for file in path.glob("*.json")]
+    return (*paths, *collected, *(file for file in beside if file.stem.lower() in ("arcs", "vertices")))
 
 
 def _adjusted(
@@ -96,6 +101,9 @@ def _adjusted(
 
 
 def _with_sources(draft: Draft, sources: Sequence[str]) -> Draft:
+    if draft.start and not sources:
+        labels = [draft.labels.get(node, node) for node in draft.sources]
+        draft.notes.append(f"No source was named, so attacks start {draft.start}: {_some(labels)}.")
     draft.sources = list(sources) or draft.sources
     if not draft.sources and START not in draft.given:
         entered = {edge.target for edge in draft.edges} | set(draft.given)
@@ -110,15 +118,41 @@ def _with_sources(draft: Draft, sources: Sequence[str]) -> Draft:
 def _default_losses(draft: Draft, graph: AttackGraph) -> dict[str, float]:
     if draft.losses and set(draft.losses.values()) != {1.0}:
         return draft.losses
-    steps = steps_of(graph)
-    reached = np.isfinite(steps.shortest(steps.base).distance)[steps.place]
-    reached[[*graph.tails, *graph.sources]] = False
-    assets = list(draft.losses) or [graph.nodes[node] for node in np.flatnonzero(reached)]
+    reached = reachable(graph)
+    goals = [node for node in draft.losses if reached[graph.node(node)]]
+    if draft.losses and not goals:
+        return draft.losses  # which the scenario's check refuses, with the reason
+    assets = goals or _dead_ends(graph, reached)
     if not assets:
         raise TocsinError("found no asset; name one with --loss NODE=AMOUNT")
     labels = [graph.labels[graph.node(node)] for node in assets]
     draft.notes.append(f"No loss was given, so each goal counts 1: {_some(labels)}.")
     return dict.fromkeys(assets, 1.0)
+
+
+def _dead_ends(graph: AttackGraph, reached: Bools) -> list[str]:
+    """Where attacks end. Failing that, where they get stuck; and failing that, the loops that they end in."""
+    live = reached[graph.tails] & reached[graph.heads] & (graph.probability > 0)
+    links = coo_array(
+        (np.ones(live.sum()), (graph.tails[live], graph.heads[live])), (len(reached), len(reached))
+    )
+    part = connected_components(links, connection="strong")[1]
+    final = reached & ~np.isin(part, part[graph.tails[live & (part[graph.tails] != part[graph.heads])]])
+    final[list(graph.sources)] = False
+    plain = final & ~np.isin(np.arange(len(final)), graph.tails)
+    return [graph.nodes[node] for node in np.flatnonzero(plain if plain.any() else final)]
+
+
+def _kind_notes(draft: Draft, graph: AttackGraph) -> list[str]:
+    """State the chances that the format's kinds of edge ended up with."""
+    by_chance: dict[float, list[str]] = {}
+    for (chance, kind), count in Counter(zip(graph.probability.tolist(), graph.kinds, strict=True)).items():
+        if kind in draft.kinds:
+            by_chance.setdefault(chance, []).append(f"{kind} ({count:,})")
+    stated = "; ".join(
+        f"{chance:g} for {', '.join(by_chance[chance])}" for chance in sorted(by_chance, reverse=True)
+    )
+    return [f"Chances by kind of edge, which --kind changes: {stated}."] * bool(stated)
 
 
 def _some(names: list[str]) -> str:

@@ -15,6 +15,11 @@ LOWEST_ALPHA = 0.05
 MAX_DEFENDERS = 100
 
 
+def reachable(graph: AttackGraph) -> Bools:
+    steps = steps_of(graph)
+    return np.asarray(np.isfinite(steps.shortest(steps.base).distance)[steps.place])
+
+
 @dataclass(frozen=True, eq=False)
 class Defender:
     """`losses` go by node id or label. It puts at least `spread` on each control that it may fund.
@@ -87,10 +92,13 @@ class Scenario:
         if not 1 <= len(self.defenders) <= MAX_DEFENDERS:
             raise TocsinError(f"found {len(self.defenders)} defenders; expected 1 to {MAX_DEFENDERS}")
 
+    def unreachable(self) -> list[str]:
+        """The labels of the nodes that no attack reaches, and that so play no part."""
+        return [self.graph.labels[node] for node in np.flatnonzero(~reachable(self.graph))]
+
     def check(self) -> "Scenario":
         """Name any asset that no attack reaches, since its loss is then likely a slip."""
-        graph, steps = self.graph, steps_of(self.graph)
-        reached = np.isfinite(steps.shortest(steps.base).distance)[steps.place]
+        graph, reached = self.graph, reachable(self.graph)
         for defender in self.defenders:
             defender.floor(graph)
             assets = defender.assets(graph)[0]

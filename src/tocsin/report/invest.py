@@ -1,6 +1,8 @@
 """The report of an investment study."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from tocsin.report.page import MAX_TABLE_ROWS, Figure, Page
 
 _MOST_EDGES = 90  # a drawing with more cannot be read
 _ATTACKS_DRAWN = 3
+_LINE, _ROOMY = 90, 4  # the characters across a drawing, and the most names that share a line
 _TITLES = {
     "budget": "Loss against budget",
     "alpha": "Bias",
@@ -46,6 +49,9 @@ def study_page(study: Study) -> Page:
         *summary.attack_rows(study, len(study.attacks)),
         caption="Good spending makes many attacks equally likely. Each row shows one of them.",
     )
+    if lost := scenario.unreachable():
+        with page.fold(f"The {len(lost):,} nodes that no attack reaches"):
+            page.table(["node"], [[label] for label in lost])
     if summary.several(study):
         page.section("The defenders").table(
             *summary.defender_rows(study),
@@ -102,36 +108,56 @@ def _add_graph(page: Page, study: Study) -> None:
         Edge(
             int(graph.tails[edge]),
             int(graph.heads[edge]),
-            label=f"{spent[edge]:.3g}" if spent[edge] > most / 200 else "",
+            label=_amount(spent[edge]) if spent[edge] > most / 200 else "",
             colour=VERMILION if edge in attacked else BLUE if spent[edge] else "#b4bcc7",
             width=1.2 + 4 * spent[edge] / most,
             dash="solid" if graph.probability[edge] else "dot",
             hover=f"{graph.labels[graph.tails[edge]]} -> {graph.labels[graph.heads[edge]]}\n"
-            f"spending {spent[edge]:.4g}; chance {graph.probability[edge]:.3g}, then {chances[edge]:.3g}",
+            f"spending {text(spent[edge])}; chance {graph.probability[edge]:.3g}, then {chances[edge]:.3g}",
         )
         for edge in shown
     ]
     page.section("Spending and the likeliest attacks")
     if edges:
-        at = _positions(nodes, edges, set(graph.heads[held].tolist()))
+        at = _positions(nodes, edges, set(graph.sources))
+        nodes = _fitted(nodes, at)
         depth = max(y for _, y in at.values()) - min(y for _, y in at.values())
         height = int(np.clip(75 * depth + 140, 300, 2400))
         page.chart(graph_chart(nodes, edges, positions=at, height=height), caption=caption)
 
 
-def _positions(nodes: list[Node], edges: list[Edge], facts: set[int]) -> Positions:
-    """Layers, with each fact half a layer above the first step that needs it, to one side."""
-    main = [edge for edge in edges if edge.source not in facts]
-    loose = {edge.source for edge in edges if edge.source in facts} - {edge.target for edge in edges}
-    at = dict(layers([node for node in nodes if node.id not in loose], main))
-    taken: Counter[float] = Counter()
+def _amount(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def _positions(nodes: list[Node], edges: list[Edge], sources: set[int]) -> Positions:
+    """Layers, with only sources on top. Any other node with no parent drawn stands just above its first child."""
+    loose = {edge.source for edge in edges} - {edge.target for edge in edges} - sources
+    at = dict(
+        layers([node for node in nodes if node.id not in loose], [e for e in edges if e.source not in loose])
+    )
     for edge in sorted(edges, key=lambda edge: -at[edge.target][1]):
-        if edge.source not in at:
-            y = at[edge.target][1]
-            side, place = (-1) ** taken[y], taken[y] // 2
-            at[edge.source] = (0.5 + side * (0.7 + 0.1 * place), y + 0.4 - 0.5 * place)
-            taken[y] += 1
-    return at
+        at.setdefault(edge.source, (at[edge.target][0] + 1e-6, min(at[edge.target][1] + 1, -1)))
+    rows: dict[float, list[Hashable]] = defaultdict(list)
+    for node, (_, y) in sorted(at.items(), key=lambda each: each[1]):
+        rows[y].append(node)
+    # A crowded layer zigzags, so that neighbours' names lie on different lines.
+    return {
+        node: ((place + 0.5) / len(row) + 0.03 * (-1) ** int(y), y - 0.4 * (place % 2) * (len(row) > _ROOMY))
+        for y, row in rows.items()
+        for place, node in enumerate(row)
+    }
+
+
+def _fitted(nodes: list[Node], at: Positions) -> list[Node]:
+    """Shorten each name to its share of the line. Names often differ only at one end, so the middle goes."""
+    crowd = Counter(y for _, y in at.values())
+    fitted = []
+    for node in nodes:
+        name, room = node.label or "", int(np.clip(_LINE // crowd[at[node.id][1]], 7, 24))
+        short = name if len(name) <= room else f"{name[: room // 2]}…{name[room // 2 + 1 - room :]}"
+        fitted.append(replace(node, label=short, hover=name))
+    return fitted
 
 
 def _beside(study: Study, attacked: list[int], funded: list[int]) -> list[int]:

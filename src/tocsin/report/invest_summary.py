@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from tocsin.core.text import cell_text as text
 from tocsin.invest.game import Outcome
+from tocsin.invest.graph import START
 from tocsin.invest.risk import Attack
 from tocsin.invest.studies import BEST, RATIONAL, Investment, Study
 from tocsin.invest.sweeps import FACTORS, Sweep, behaviour
@@ -12,6 +13,7 @@ from tocsin.report.page import Tone
 
 Rows = tuple[list[str], list[list[object]]]
 _ON_TERMINAL = 15
+_UNREACHABLE_NAMED = 5
 _LONGEST_PATH = 12
 _IMPLAUSIBLE = -100  # as the logarithm of a loss
 
@@ -42,7 +44,12 @@ def facts(study: Study) -> dict[str, object]:
         "seconds": study.seconds,
         "investments": [
             {"from": each.source, "to": each.target, "amount": each.amount}
-            | {"control": each.control, "edges": len(each.edges), "defender": each.defender}
+            | {
+                "control": each.control,
+                "edges": len(each.edges),
+                "defender": each.defender,
+                "kind": _kind(study, each),
+            }
             for each in study.investments()
         ],
         "attacks": [
@@ -62,8 +69,14 @@ def facts(study: Study) -> dict[str, object]:
         "deception": (d := study.deception)
         and vars(d) | {"value": d.value, "replanned_value": d.replanned_value},
         "sweeps": {each.factor: {"values": each.values, "curves": each.curves} for each in study.sweeps},
+        "unreachable": study.scenario.unreachable(),
         "notes": study.scenario.notes,
     }
+
+
+def _kind(study: Study, investment: Investment) -> str | None:
+    kinds = {study.scenario.graph.kinds[edge] for edge in investment.edges}
+    return kinds.pop() or None if len(kinds) == 1 else None
 
 
 def _losses(outcome: Outcome) -> dict[str, object]:
@@ -82,6 +95,22 @@ def share_text(share: float) -> str:
 
 
 def verdict(study: Study) -> tuple[str, Tone]:
+    """Every step of an attack flow should be on some path. In other graphs, many are on none."""
+    (said, tone), graph, lost = _verdict(study), study.scenario.graph, study.scenario.unreachable()
+    if not lost:
+        return said, tone
+    listed = "; ".join(
+        lost[:_UNREACHABLE_NAMED]
+    ) + f"; and {len(lost) - _UNREACHABLE_NAMED:,} more, in the report and --json" * (
+        len(lost) > _UNREACHABLE_NAMED
+    )
+    said += (
+        f" That leaves out {len(lost):,} of {len(graph.nodes):,} nodes, which no attack reaches: {listed}."
+    )
+    return said, "warning" if tone == "good" and START in graph.nodes else tone
+
+
+def _verdict(study: Study) -> tuple[str, Tone]:
     outcome, budget = study.outcome, text(float(study.scenario.budget))
     cut = f"the expected loss from {text(study.undefended_loss)} to {loss_text(outcome)}"
     if study.scored:
@@ -161,6 +190,7 @@ def funding_rows(study: Study, investments: Sequence[Investment]) -> Rows:
     for rank, each in enumerate(investments, 1):
         edge = max(each.edges, key=after.__getitem__)
         name = each.control + f" ({len(each.edges)} edges)" * (len(each.edges) > 1)
+        name += f" [{kind}]" if (kind := _kind(study, each)) and kind not in name else ""
         chances = (graph.probability[edge], after[edge])
         rows.append([rank, name, *[each.defender] * who, each.amount, f"{each.amount / total:.1%}", *chances])
     return ["rank", "fund", *["by"] * who, "amount", "share", "chance before", "after"], rows

@@ -44,6 +44,7 @@ class Written:
             draft.joins |= {self.names.find(node) for node in file.joins}
         with _at("sources"):
             draft.sources = [self.names.find(node) for node in file.sources] or draft.sources
+        draft.start = "" if file.sources else draft.start
         self._apply_controls()
         self._apply_dependence()
         self.kinds = {name: Kind(own.probability, own.sensitivity) for name, own in file.kinds.items()}
