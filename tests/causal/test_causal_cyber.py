@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from tocsin.causal import intervene
-from tocsin.netsim.scenario import CyberWorld, cyber_problem, play
+from tocsin.netsim.scenario import ISOLATION_PRICE, RESTORE_PRICE, CyberWorld, cyber_problem, play
 
 
 def constant(p, i):
@@ -42,13 +41,33 @@ def test_within_a_slice_acting_only_adds_its_own_cost():
     assert busy["T"][:, -1] - idle["T"][:, -1] == pytest.approx(1.0 * (idle["C"][:, -1] > 0))
 
 
-def test_the_horizon_schedule_is_near_the_best_and_far_beats_greed():
-    found = intervene(CyberWorld(cyber_problem("total").changed(blocks=2)), trials=20, replicates=1)
-    assert found.result.total.mean < 1.05 * found.optimum
-    assert found.gain.mean > 10 * found.optimum
+def test_each_attempt_is_paid_for_in_the_priced_form():
+    seen = play(constant(0.25, 0.5), 2000, 3, measure=True, priced=True)
+    assert seen["A"].mean() == pytest.approx(0.25 * RESTORE_PRICE + 0.75 * 0.5 * ISOLATION_PRICE, rel=0.02)
+
+
+def test_the_best_schedule_is_a_trade_off():
+    world = CyberWorld(cyber_problem())
+    best = world.optimum([])
+    assert all(0.1 < chance < 0.9 for chance in best[12].values())
+    corners = [world.truth(constant(p, i)).sum() for p in (0, 1) for i in (0, 1)]
+    assert world.truth(best).sum() < 0.95 * min(corners)
+
+
+def test_regret_ranks_as_the_total_cost_does(cli):
+    flags = ("--method", "bo", "--against", "random", "--blocks", 1, "--trials", 20, "--replicates", 2)
+    found = cli("intervene", "cyber", *flags, "--json").json
+    for method in found["methods"].values():
+        assert sum(each["mean"] for each in method["regret"]) == pytest.approx(
+            method["total"]["mean"] - found["optimum"]
+        )
+    assert found["total"]["mean"] < 1.05 * found["optimum"]
+    assert found["gain_over_greedy"]["mean"] > found["optimum"]
 
 
 def test_the_greedy_objective_has_all_25_slices(cli):
-    found = cli("intervene", "cyber", "--method", "bo", "--trials", 3, "--replicates", 1, "--json").json
+    found = cli(
+        "intervene", "cyber-greedy", "--method", "bo", "--trials", 3, "--replicates", 1, "--json"
+    ).json
     assert len(found["regret"]) == 25
     assert all(0 <= each["mean"] <= 1 for each in found["regret"])

@@ -166,7 +166,6 @@ def test_intervene_repeats_exactly(cli):
         (["stationary", "--method", "dbco"], "did you mean"),
         (["stationary", "--trials", 5000], "1 to 300"),
         (["stationary", "--replicates", 0], "0 replicates"),
-        (["cyber-horizon", "--blocks", 8], "fewer blocks"),
         ([LOCKOUT / "problem.yaml"], "tocsin study new"),
     ],
 )

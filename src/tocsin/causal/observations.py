@@ -18,15 +18,32 @@ LARGEST = 1e100  # squares of sums must stay finite
 SERIES_NAMES = ("series", "episode", "run", "unit")
 SLICE_NAMES = ("slice", "step", "t", "time")
 ObservationSource = str | PathLike[str] | Mapping[str, Any]
+Levels = Mapping[str, Sequence[str]]
+_FLAGS = {"no": 0, "false": 0, "off": 0, "yes": 1, "true": 1, "on": 1}
 
 
-def load_observations(source: ObservationSource, variables: Sequence[str], slices: int = 1) -> Observations:
-    """Read a table with a row for each slice of each series, or check arrays. Gaps are NaN."""
+def level_of(
+    value: object, names: Sequence[str], file: str | PathLike[str] | None = None, place: str | None = None
+) -> int:
+    """The place of a level among its names, whatever its case."""
+    text, folded = str(value).strip(), [name.casefold() for name in names]
+    if text.casefold() not in folded:
+        raise TocsinError(unknown("level", text, names), file, place)
+    return names.index(text) if text in names else folded.index(text.casefold())
+
+
+def load_observations(
+    source: ObservationSource, variables: Sequence[str], slices: int = 1, levels: Levels | None = None
+) -> Observations:
+    """Read a table with a row for each slice of each series, or check arrays. Gaps are NaN.
+
+    A variable with named `levels` is given each name's place in their list.
+    """
     file = None if isinstance(source, Mapping) else source
     data = (
-        _arrays(source, variables, slices)
+        _arrays(source, variables, slices, levels or {})
         if isinstance(source, Mapping)
-        else _read(source, variables, slices)
+        else _read(source, variables, slices, levels or {})
     )
     _check_size(data[variables[0]].size, file)
     for name, values in data.items():
@@ -42,12 +59,18 @@ def _check_size(rows: int, file: str | PathLike[str] | None) -> None:
         )
 
 
-def _arrays(source: Mapping[str, Any], variables: Sequence[str], slices: int) -> Observations:
+def _arrays(source: Mapping[str, Any], variables: Sequence[str], slices: int, levels: Levels) -> Observations:
     data: Observations = {}
     for name in variables:
         if name not in source:
             raise TocsinError(unknown("column", name, source))
-        values = np.array(source[name], np.float64)
+        values = np.array(source[name])
+        if name in levels and values.dtype.kind in "OU":
+            codes = [
+                np.nan if cell is None else level_of(cell, levels[name], place=name) for cell in values.flat
+            ]
+            values = np.reshape(codes, values.shape)
+        values = values.astype(np.float64)
         data[name] = values = values[:, None] if values.ndim == 1 else values
         if values.shape[1:] != (slices,) or len(values) != len(data[variables[0]]):
             raise TocsinError(
@@ -57,8 +80,8 @@ def _arrays(source: Mapping[str, Any], variables: Sequence[str], slices: int) ->
     return data
 
 
-def _read(path: str | PathLike[str], variables: Sequence[str], slices: int) -> Observations:
-    from tocsin.core.tables import find_column, numbers, read_table
+def _read(path: str | PathLike[str], variables: Sequence[str], slices: int, levels: Levels) -> Observations:
+    from tocsin.core.tables import find_column, read_table
 
     frame = read_table(path)
     _check_size(len(frame), path)
@@ -76,8 +99,22 @@ def _read(path: str | PathLike[str], variables: Sequence[str], slices: int) -> O
     _check_size((int(series.max()) + 1) * slices, path)
     data = {name: np.full((series.max() + 1, slices), np.nan) for name in variables}
     for name, column in columns.items():
-        data[name][series, t] = numbers(frame, column, path, missing=True)
+        data[name][series, t] = _values(frame[column], levels.get(name, ()), path)
     return data
+
+
+def _values(column: "pl.Series", names: Sequence[str], path: str | PathLike[str]) -> Floats:
+    """Numbers, the places of named levels, or yes and no as 1 and 0."""
+    from tocsin.core.tables import numbers
+
+    cells, codes = column.cast(str).to_list(), dict[str | None, float]({None: np.nan})
+    if not names and not {cell.casefold() for cell in cells if cell} <= _FLAGS.keys():
+        return numbers(column.to_frame(), column.name, path, missing=True)
+    for row, cell in enumerate(cells, 1):
+        if cell not in codes:
+            place = f"column {column.name!r}, row {row}"
+            codes[cell] = level_of(cell, names, path, place) if names else _FLAGS[cell.casefold()]
+    return np.array([codes[cell] for cell in cells], np.float64)
 
 
 def _places(frame: "pl.DataFrame", slices: int, path: str | PathLike[str]) -> tuple[Ints, Ints]:

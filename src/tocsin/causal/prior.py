@@ -91,7 +91,7 @@ class CausalPrior:
         return self._surfaces[stage, core](u * mask)
 
     def _chosen(self, stage: int) -> Setting:
-        return {} if self.history is None else self.history[stage]
+        return {} if self.history is None else self.space.problem.coded(self.history[stage])
 
     def _simulate(self, stage: int, group: int, places: Floats) -> Floats:
         """Arrays have three axes: draws, places and noises."""

@@ -1,5 +1,6 @@
 """The problem file: a graph, a target and controls, and for a simulated problem its equations."""
 
+import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from os import PathLike
@@ -8,11 +9,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from tocsin.causal.drawings import Drawing, drawing_text, is_drawing, parse_drawing
 from tocsin.causal.equations import structural_model
 from tocsin.causal.graph import CausalGraph
 from tocsin.causal.model import Normal, StructuralModel
 from tocsin.causal.sets import MAX_CONTROLS
-from tocsin.core.config import Config, load_config, validate
+from tocsin.core.config import Config, validate
+from tocsin.core.documents import read_config
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.examples import EXAMPLES
 
@@ -22,12 +25,29 @@ SET_RULES = ("auto", "mis", "pomis", "all")
 
 
 class Control(Config):
-    """A range, which may be written [low, high], or a list of levels."""
+    """A range, which may be written [low, high], or a list of levels: numbers, or names.
+
+    Models and equations see a name as its place in the list, from 0.
+    """
 
     low: float | None = None
     high: float | None = None
-    levels: Annotated[tuple[float, ...], Field(min_length=2, max_length=1000)] | None = None
+    levels: Annotated[tuple[Any, ...], Field(min_length=2, max_length=1000)] | None = None
     cost: float = Field(1.0, gt=0)
+
+    @field_validator("levels")
+    @classmethod
+    def _numbers_or_names(cls, given: tuple[Any, ...] | None) -> tuple[Any, ...] | None:
+        for level in given or ():
+            if (
+                not isinstance(level, str | int | float)
+                or level in ("", math.inf, -math.inf)
+                or level != level
+            ):
+                raise ValueError(f"found the level {level!r}; expected a number or a name")
+        if given and any(isinstance(level, str | bool) for level in given):
+            return tuple(str(level).lower() if isinstance(level, bool) else str(level) for level in given)
+        return given and tuple(map(float, given))
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -39,8 +59,17 @@ class Control(Config):
         return self
 
     @property
+    def names(self) -> tuple[str, ...]:
+        return self.levels if self.levels and isinstance(self.levels[0], str) else ()
+
+    @property
+    def numbers(self) -> list[float]:
+        """The levels as a model sees them, in rising order."""
+        return sorted(map(float, range(len(self.names)) or self.levels or ()))
+
+    @property
     def bounds(self) -> tuple[float, float]:
-        ends = self.levels or (self.low or 0.0, self.high or 0.0)
+        ends = self.numbers or (self.low or 0.0, self.high or 0.0)
         return min(ends), max(ends)
 
 
@@ -94,8 +123,12 @@ class Problem(Config):
     def _ranges(cls, given: object) -> object:
         if not isinstance(given, Mapping):
             return given
-        pairs = {name: own for name, own in given.items() if isinstance(own, list | tuple) and len(own) == 2}
-        return {**given, **{name: {"low": low, "high": high} for name, (low, high) in pairs.items()}}
+        full = dict(given)
+        for name, own in given.items():
+            if isinstance(own, list | tuple):
+                ends = len(own) == 2 and not any(isinstance(end, str | bool) for end in own)
+                full[name] = {"low": own[0], "high": own[1]} if ends else {"levels": own}
+        return full
 
     @field_validator("goal", mode="before")
     @classmethod
@@ -163,6 +196,15 @@ class Problem(Config):
         """What turns an outcome into a loss."""
         return 1.0 if self.goal == "minimise" else -1.0
 
+    @property
+    def levels(self) -> dict[str, tuple[str, ...]]:
+        """The names of the levels, for the controls that have any."""
+        return {name: control.names for name, control in self.controls.items() if control.names}
+
+    def coded(self, setting: Mapping[str, Any]) -> dict[str, Any]:
+        """One slice's setting, with each name of a level as its number."""
+        return {k: float(self.levels[k].index(v)) if isinstance(v, str) else v for k, v in setting.items()}
+
     def changed(self, **changes: object) -> "Problem":
         """A checked copy. A change of None is no change."""
         return validate(self.model_dump() | {k: v for k, v in changes.items() if v is not None}, Problem)
@@ -180,10 +222,44 @@ def load_problem(source: ProblemSource, *, others: Iterable[str] = ()) -> Proble
     if isinstance(source, Problem):
         return source
     if isinstance(source, Mapping):
-        return validate(source, Problem)
+        return validate(_with_drawing(source, Path()), Problem)
     path = Path(source)
     if not path.is_file() and str(source) in example_names():
         path = EXAMPLES / "causal" / f"{source}.yaml"
     if not path.exists() and not path.suffix:
         raise TocsinError(unknown("problem", str(source), [*example_names(), *others]) + ", or a file")
-    return load_config(path, Problem)
+    if is_drawing(drawing_text(path)):
+        raise TocsinError(
+            "found a graph alone. Name it under `graph` in a problem file, beside the target and the controls; "
+            "or give it to: tocsin study new",
+            path,
+        )
+    return validate(_with_drawing(read_config(path), path.parent), Problem, path)
+
+
+def read_drawing(source: str | PathLike[str], folder: Path = Path()) -> Drawing:
+    """From DAGitty's text or DOT, or from a file that holds one."""
+    file = None if is_drawing(str(source)) else folder / source
+    try:
+        return parse_drawing(drawing_text(file) if file else str(source))
+    except TocsinError as error:
+        raise TocsinError(error.message, file, error.place) from None
+
+
+def _with_drawing(data: object, folder: Path) -> object:
+    """`graph`, or `edges` given as one text, stands for the edges and variables of a drawing."""
+    keys = [
+        key
+        for key in ("graph", "edges")
+        if isinstance(data, Mapping) and isinstance(data.get(key), str | PathLike)
+    ]
+    if not keys or not isinstance(data, Mapping):
+        return data
+    drawing, rest = read_drawing(data[keys[0]], folder), {k: v for k, v in data.items() if k != keys[0]}
+    marked = {"target": drawing.outcomes[0]} if len(drawing.outcomes) == 1 else {}
+    return {
+        **marked,
+        "variables": drawing.variables,
+        **rest,
+        "edges": [*drawing.edges, *rest.get("edges", ())],
+    }

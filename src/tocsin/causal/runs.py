@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -135,6 +135,8 @@ def intervene(
     first = world.optimum([], greedy=not world.problem.is_total)  # the same for all, so found once
     jobs = [(each, own) for each in methods for own in seeds]
     runs = parallel_map(lambda job: replicate(world, job[0], trials, job[1], first), jobs, label="Replicates")
+    if world.problem.is_total:
+        runs = _against_one_optimum(runs, world.problem.sign)
     results = {
         each: Result(each, runs[k * replicates : (k + 1) * replicates]) for k, each in enumerate(methods)
     }
@@ -145,9 +147,18 @@ def intervene(
         greedy = world.optimum(greedy, greedy=True)
     best, myopic = (world.truth(schedule).sum(axis=1) for schedule in (first, greedy))
     se = estimate(myopic - best).se if len(best) > 1 else 0.0
-    return Comparison(
-        world.problem, trials, results, observations, float(best.mean()), float(myopic.mean()), se
-    )
+    optimum = float((runs[0].values - world.problem.sign * runs[0].regret).sum())
+    return Comparison(world.problem, trials, results, observations, optimum, float(myopic.mean()), se)
+
+
+def _against_one_optimum(runs: list[Replicate], sign: float) -> list[Replicate]:
+    """Where a run beat the search, its find is the optimum for all, so that regret ranks as the total does."""
+    optima = [sign * run.values - run.regret for run in runs]
+    lowest = min(optima, key=np.sum)
+    return [
+        replace(run, regret=run.regret + own - lowest, curve=run.curve + (own - lowest).sum())
+        for run, own in zip(runs, optima, strict=True)
+    ]
 
 
 def replicate(world: World, method: str, trials: int, seed: int, first: list[Setting]) -> Replicate:

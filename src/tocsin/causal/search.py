@@ -16,6 +16,7 @@ from tocsin.core.intervals import Estimate
 from tocsin.core.seeds import generator
 
 _DISCOUNT = 0.8  # off the expected improvement of a dominated set
+_UNSEEN_NOISE, _FEWEST_FOR_NOISE = 0.25, 6  # as a share of the outcomes' spread; in trials
 _CARRIED = 30  # how many trials of earlier slices stay in the GP
 
 
@@ -101,7 +102,11 @@ class Search:
         surrogate, tried = self._fit()
         mean, sd = surrogate.predict(tried)
         at = int(mean.argmin())
-        return Choice(trials[at].setting, Estimate(sign * float(mean[at]), float(sd[at])))
+        se = float(sd[at])
+        if trials[at].se is None and len({frozenset(each.setting.items()) for each in trials}) == len(trials):
+            # With no repeat, the GP cannot tell noise from a rough curve, and often finds none.
+            se = max(se, _UNSEEN_NOISE * surrogate.scale) if len(trials) >= _FEWEST_FOR_NOISE else np.nan
+        return Choice(trials[at].setting, Estimate(sign * float(mean[at]), se))
 
     def _relevant(self) -> list[Trial]:
         earlier = [trial for trial in self.known.trials if self.dynamic and trial.stage < self.known.stage]
@@ -184,7 +189,14 @@ def _nudges(rng: np.random.Generator, count: int, knobs: int) -> Floats:
 
 
 def best_seen(trials: list[Trial], sign: float) -> Choice:
+    """The best of noisy outcomes was lucky too, so it is drawn towards the mean of all, by empirical Bayes."""
     trial = min(trials, key=lambda each: sign * each.outcome)
+    if trial.se and len(trials) > 1:
+        outcomes = np.array([each.outcome for each in trials])
+        luck = min(1.0, trial.se**2 / (outcomes.var(ddof=1) + 1e-300))
+        return Choice(
+            trial.setting, Estimate(float(trial.outcome + luck * (outcomes.mean() - trial.outcome)), trial.se)
+        )
     return Choice(trial.setting, Estimate(trial.outcome, np.nan if trial.se is None else trial.se))
 
 

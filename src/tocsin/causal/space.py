@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from tocsin.causal.observations import level_of
 from tocsin.causal.problem import Problem
 from tocsin.causal.sets import Sets, effective, mis, pomis, subsets
 from tocsin.core.arrays import Bools, Floats, Ints
 from tocsin.core.errors import TocsinError, unknown
 
 MAX_SETS = 128
-Setting = dict[str, float]  # a value for each knob that is set
+Setting = dict[str, Any]  # for each knob that is set, a number or the name of a level
 
 
 def intervention_sets(problem: Problem, rule: str | None = None) -> Sets:
@@ -43,17 +44,16 @@ def parse_setting(pairs: Iterable[str]) -> Setting:
     """Read NAME=VALUE pairs. The word "none" sets nothing.
 
     >>> parse_setting(["X=1.5", "Z = -2"])
-    {'X': 1.5, 'Z': -2.0}
+    {'X': '1.5', 'Z': '-2'}
     """
     setting: Setting = {}
     for pair in (pair for pair in pairs if pair != "none"):
         name, _, value = (part.strip() for part in pair.partition("="))
         if name in setting:
             raise TocsinError(f"found {name} twice; expected one value")
-        try:
-            setting[name] = float(value)
-        except ValueError:
-            raise TocsinError(f"found {pair!r}; expected one NAME=VALUE, such as X=1.5, or none") from None
+        if not name or not value or "=" in value:
+            raise TocsinError(f"found {pair!r}; expected one NAME=VALUE, such as X=1.5, or none")
+        setting[name] = value
     return setting
 
 
@@ -122,7 +122,7 @@ class Space:
         for j in np.flatnonzero(self.mask(group)):
             control, knob = self.controls[j], list(self.knobs)[j]
             if control.levels:
-                found[knob] = np.sort(control.levels)[np.round(u[..., j] * self._steps[j]).astype(int)]
+                found[knob] = np.array(control.numbers)[np.round(u[..., j] * self._steps[j]).astype(int)]
             else:
                 found[knob] = np.interp(u[..., j], (0, 1), control.bounds)
         return found
@@ -135,13 +135,27 @@ class Space:
             low, high = control.bounds
             short = round(float(value), 5 - int(np.floor(np.log10(high - low))))
             setting[knob] = float(value) if control.levels else min(max(short, low), high) + 0.0
+            if control.names:
+                setting[knob] = control.names[int(value)]
         return setting
 
-    def locate(self, setting: Mapping[str, float]) -> tuple[int, Floats]:
-        """The point of a setting, which is refused if the problem does not allow it."""
-        for knob in setting:
+    def typed(self, setting: Mapping[str, Any]) -> Setting:
+        """A user's setting, with each value as a float, or as the problem spells its level."""
+        found: Setting = {}
+        for knob, value in setting.items():
             if knob not in self.knobs:
                 raise TocsinError(unknown("control", knob, self.knobs))
+            names = self.problem.controls[self.knobs[knob][0]].names
+            try:
+                found[knob] = names[level_of(value, names)] if names else float(value)
+            except ValueError:
+                raise TocsinError(
+                    f"found {knob}={value}; expected one NAME=VALUE, such as X=1.5, or none"
+                ) from None
+        return found
+
+    def locate(self, setting: Mapping[str, Any]) -> tuple[int, Floats]:
+        """The point of a typed setting, which is refused if the problem does not allow it."""
         group, u = self.group(self.knobs[knob][0] for knob in setting), np.zeros(len(self.knobs))
         for j in np.flatnonzero(self.mask(group)):
             control, knob = self.controls[j], list(self.knobs)[j]
@@ -151,7 +165,7 @@ class Space:
             if not (value in control.levels if control.levels else low <= value <= high):
                 allowed = f"one of {list(control.levels)}" if control.levels else f"{low:g} to {high:g}"
                 raise TocsinError(f"found {knob} = {value:g}; expected {allowed}")
-            levels = sorted(control.levels or ())
+            levels: Sequence[Any] = control.names or control.numbers
             u[j] = levels.index(value) / self._steps[j] if levels else (value - low) / (high - low)
         return group, u
 

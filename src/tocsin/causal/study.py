@@ -113,7 +113,7 @@ class Study:
         return self.pending
 
     def tell(
-        self, outcome: float, *, se: float | None = None, setting: Mapping[str, float] | None = None
+        self, outcome: float, *, se: float | None = None, setting: Mapping[str, Any] | None = None
     ) -> Trial:
         """Record the outcome of the suggested trial, or of a `setting` of your own.
 
@@ -128,7 +128,7 @@ class Study:
             raise TocsinError(f"found the outcome {outcome}; expected a finite number, up to {LARGEST:g}")
         if se is not None and not 0 <= se <= LARGEST:
             raise TocsinError(f"found the standard error {se}; expected a finite number from 0 up")
-        values = {name: float(value) for name, value in setting.items()}
+        values = self.space.typed(setting)
         cost = float(self.space.cost(self.space.locate(values)[0]))
         error = None if se is None else float(se)
         self._record("trial", {"setting": values, "outcome": float(outcome), "se": error, "cost": cost})
@@ -137,7 +137,7 @@ class Study:
     def observe(self, observations: ObservationSource) -> None:
         """Add series in which nothing was set: a table, or an array for each variable."""
         graph, old = self.problem.graph, self.known.observations
-        new = load_observations(observations, graph.variables, self.problem.slices)
+        new = load_observations(observations, graph.variables, self.problem.slices, self.problem.levels)
         for kind, body in self._events:
             if kind == "observe" and _same(body["data"], new) and np.nanstd(new[self.problem.target]) > 0:
                 file = None if isinstance(observations, Mapping) else observations

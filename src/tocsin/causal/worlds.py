@@ -110,5 +110,5 @@ class ModelWorld:
         return [self.model.draw_noise(rng, runs, t) if runs else {} for t in range(self.problem.slices)]
 
     def _targets(self, schedule: Schedule, noises: Sequence[Values]) -> list[Floats]:
-        states = self.model.do(schedule).run(noises[: len(schedule)])
+        states = self.model.do([self.problem.coded(each) for each in schedule]).run(noises[: len(schedule)])
         return [state[self.problem.target] for state in states]

@@ -152,7 +152,7 @@ def resolve(
     x = np.where(data.x == missing, np.nan, data.x)
     least, most = (np.nan_to_num(extreme.reduce(x)) for extreme in (np.fmin, np.fmax))
     price = column("unit_price", column("price", 1) / np.where(most > least, most - least, 1))
-    frozen, integer = column("frozen", 0) > 0, column("integer", 1.0 * whole_columns(x)) > 0
+    frozen, integer = column("frozen", 0) > 0, column("integer", whole_columns(x).astype(np.float64)) > 0
     groups = _groups(constraints, data.names, file)
     groups += tuple(np.array(column.features) for column in data.layout if column.categories)
     free = column("integer", 1) > 0

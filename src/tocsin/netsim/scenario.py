@@ -6,12 +6,17 @@ or else isolates one with chance I. With k nodes compromised:
     C = (10 k)^1.5      A = 1 if blue acted      T = C + A
     S = the safe nodes that are not isolated      H = the vulnerability of those next to a compromised node
 
+That is the paper's form, in which acting is all but free, so over the horizon it is best always to restore. In
+the priced form blue pays for each attempt, whether or not it finds a compromised node:
+
+    A = 80 for a restore, or 40 for an isolation      U = the nodes still compromised after it
+    L = those of them that are not isolated, from which red can go on
+
 Left alone, P and I are uniform on [0, 1], afresh in each slice.
 """
 
 from collections.abc import Sequence
-from functools import cache
-from itertools import product
+from functools import cache, partial
 
 import numpy as np
 
@@ -29,7 +34,11 @@ from tocsin.netsim.generators import mesh
 NODES, SLICES, ISOLATION = 10, 25, 5
 GRAPHS = 1024  # in each pool; scoring has a pool of its own
 PAPER_EDGES = ("P -> H", "P -> A", "I -> S", "I -> A", "C -> H", "C -> T", "A -> T", "C' -> S", "H' -> C")
-HORIZON_EDGES = (*PAPER_EDGES, "I -> H", "C' -> C")
+PRICED_EDGES = (
+    "P -> A", "I -> A", "A -> T", "C -> T", "C -> U", "P -> U", "U -> L", "I -> L", "P -> L", "L' -> L", "U' -> L",
+    "U' -> C", "L' -> C",
+)  # fmt: skip
+RESTORE_PRICE, ISOLATION_PRICE = 80.0, 40.0
 _MODE = {
     "max_steps": SLICES + 1,  # blue acts after each step, which it cannot do once the game is over
     "attacker": {"skill": 0.45},
@@ -41,14 +50,14 @@ _MODE = {
 }
 
 
-def cyber_problem(objective: str = "greedy") -> Problem:
-    """The paper's problem and graph, or with "total" the cost over the horizon."""
+def cyber_problem(objective: str = "total") -> Problem:
+    """The priced form, for the cost over the horizon; or with "greedy" the paper's form and graph."""
     total = objective == "total"
     return load_problem(
         {
             "target": "T",
             "controls": {"P": [0, 1], "I": [0, 1]},
-            "edges": HORIZON_EDGES if total else PAPER_EDGES,
+            "edges": PRICED_EDGES if total else PAPER_EDGES,
             "slices": SLICES,
             "objective": objective,
             # Leaving a chance alone plays like setting it to 0.5, so a schedule loses nothing by setting both.
@@ -68,47 +77,65 @@ class CyberWorld:
                 f"the cyber scenario has the target T, the controls P and I, and {SLICES} slices"
             )
         self.problem, self.series, self.episodes, self.scoring = problem, series, episodes, scoring
+        self._play = partial(play, priced=problem.is_total)
 
     def observe(self, series: int | None, seed: int) -> Observations:
-        return play([{}] * self.problem.slices, series or self.series, seed, measure=True)
+        return self._play([{}] * self.problem.slices, series or self.series, seed, measure=True)
 
     def trial(self, schedule: Sequence[Setting], seed: int, number: int) -> tuple[float, None]:
         # Shared episodes cancel most of the noise between trials, so their standard error would overstate it.
-        costs = play(schedule, self.episodes, small_seed(seed, "trial"))["T"].mean(axis=0)
+        costs = self._play(schedule, self.episodes, small_seed(seed, "trial"))["T"].mean(axis=0)
         return float(costs.sum() if self.problem.is_total else costs[-1]), None
 
     def truth(self, schedule: Sequence[Setting]) -> Floats:
-        return play(schedule, self.scoring, 0, pool="scoring")["T"]
+        return self._play(schedule, self.scoring, 0, pool="scoring")["T"]
 
     def optimum(self, chosen: Sequence[Setting], *, greedy: bool = False) -> list[Setting]:
         if greedy:  # within its slice, acting can only add to the cost
             return [*chosen, {"P": 0.0, "I": 0.0}]
-        return dense_search(self.problem)
+        return pattern_search(self)
 
 
-def dense_search(problem: Problem, levels: int = 3) -> list[Setting]:
-    """The best schedule on a grid with `levels` values a chance, on common random numbers.
+def pattern_search(world: CyberWorld) -> list[Setting]:
+    """The best schedule on the scoring episodes: a knob at a time, in ever finer steps."""
+    space, blocks = Space(world.problem), len(world.problem.spans)
 
-    All schedules play 64 episodes, the best sixteenth 512, and the best 8 of those 4,096.
-    """
-    chances = np.linspace(0, 1, levels).tolist()
-    pairs = [(p, i) for p, i in product(chances, chances) if p < 1 or i == 0]  # I is moot once P is 1
-    if (count := len(pairs) ** len(problem.spans)) > 20_000:
-        raise TocsinError(
-            f"scoring would search {count:,} schedules; the limit is 20,000, so use fewer blocks"
-        )
-    space = Space(problem)
-    left = [
-        space.schedule([dict(zip(space.knobs, np.transpose(blocks).ravel().tolist(), strict=True))])
-        for blocks in product(pairs, repeat=len(problem.spans))
+    def schedule(place: tuple[float, ...]) -> list[Setting]:
+        return space.schedule([dict(zip(space.knobs, place, strict=True))])
+
+    @cache
+    def total(place: tuple[float, ...]) -> float:
+        return float(world.truth(schedule(place)).sum())
+
+    def descend(best: tuple[float, ...], steps: Sequence[float]) -> tuple[float, ...]:
+        for step in steps:
+            before = None
+            while before != best:
+                before = best
+                for move in step * np.eye(len(best)):
+                    best = min(
+                        best,
+                        *(tuple(np.clip(best + way * move, 0, 1).tolist()) for way in (1, -1)),
+                        key=total,
+                    )
+        return best
+
+    # Restoring and isolating stand in for each other, so the valley is long, and one start can stall in it.
+    starts = [
+        descend((p,) * blocks + (i,) * blocks, [1 / 4, 1 / 8])
+        for p, i in ((0.5, 0.0), (0.5, 0.5), (0.25, 0.75))
     ]
-    for episodes, kept in ((64, max(count // 16, 8)), (512, 8), (4096, 1)):
-        left = sorted(left, key=lambda each: play(each, episodes, episodes)["T"].sum())[:kept]
-    return left[0]
+    return schedule(descend(min(starts, key=total), [1 / 16, 1 / 32]))
 
 
 def play(
-    schedule: Sequence[Setting], episodes: int, seed: int, *, pool: str = "trials", measure: bool = False
+    schedule: Sequence[Setting],
+    episodes: int,
+    seed: int,
+    *,
+    pool: str = "trials",
+    measure: bool = False,
+    priced: bool = False,
 ) -> Observations:
     """T for each episode and slice, or with `measure` every variable. The luck depends on the seed alone."""
     rng = generator(seed, "cyber", pool)
@@ -120,7 +147,7 @@ def play(
     )
     cut = np.full((len(schedule), episodes), -1)
     seen: Observations = {
-        name: np.zeros((episodes, len(schedule))) for name in ("PICASHT" if measure else "T")
+        name: np.zeros((episodes, len(schedule))) for name in ("PICASHTUL" if measure else "T")
     }
     for t, setting in enumerate(schedule):
         own_p, own_i, restoring, isolating, which = rng.random((5, episodes))
@@ -135,12 +162,16 @@ def play(
         cut[t] = np.where(restores, -1, node)
         batch.act(np.where(restores, restore[node], isolate[node]))
         now = {"C": (10.0 * count) ** 1.5, "A": node >= 0}
+        if priced:
+            now["A"] = np.where(restores, RESTORE_PRICE, ISOLATION_PRICE * (isolating < i))
         now["T"] = now["C"] + now["A"]
         if measure:
             safe = ~compromised & ~isolated
             now |= {
                 "P": p,
                 "I": i,
+                "U": compromised.sum(1),
+                "L": (compromised & ~isolated).sum(1),
                 "S": safe.sum(1),
                 "H": (batch.vulnerability * (safe & batch.exposed)).sum(1),
             }

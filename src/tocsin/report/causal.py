@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from scipy.special import stdtrit
 
 from tocsin.causal import METHODS, Comparison, Problem, Result, Study
 from tocsin.core.arrays import Floats
@@ -60,7 +61,7 @@ def _add_convergence(page: Page, found: Comparison) -> None:
         "Convergence",
         "The regret of the best trial so far"
         + ", given the run's own earlier choices, summed over the slices" * several
-        + ". Bands are 95% intervals for the mean over replicates.",
+        + ". Bands are Student's 95% intervals for the mean over replicates.",
     )
     each, trials = " a slice" * several, np.arange(1, found.trials + 1, dtype=np.float64)
     by_cost = {name: _against_cost(result) for name, result in found.results.items()}
@@ -98,14 +99,18 @@ def _bands(samples: Mapping[str, tuple[Floats, Floats]], x: str, y: str) -> Spec
     traces = []
     for k, (name, (grid, rows)) in enumerate(samples.items()):
         mean = rows.mean(axis=0)
-        half = 1.96 * rows.std(axis=0, ddof=1) / len(rows) ** 0.5 if len(rows) > 1 else 0 * mean
+        half = (
+            stdtrit(len(rows) - 1, 0.975) * rows.std(axis=0, ddof=1) / len(rows) ** 0.5
+            if len(rows) > 1
+            else 0 * mean
+        )
         low, colour = np.maximum(mean - half, 0), charts.series_colour(k)
         traces.append(charts.band(grid, mean, low, mean + half, name, colour, steps=True))
     return charts.chart(traces, x=x, y=charts.axis(y, rangemode="tozero"), showlegend=True)
 
 
 def _add_schedule(page: Page, problem: Problem, schedule: Sequence[Mapping[str, float]]) -> None:
-    if len(schedule) > 3:
+    if len(schedule) > 3 and not problem.levels:
         slices = range(len(schedule))
         lines = [
             charts.points(

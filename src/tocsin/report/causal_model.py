@@ -60,6 +60,8 @@ def add_model(
             }
             proxies = [x for x in panels if x not in model.graph.parents[name]]
             note = f"Not causes, but evidence of a confounder: {', '.join(proxies)}." if proxies else ""
+            named = [(x, names) for x in panels if (names := problem.levels.get(unprimed(x)))]
+            note += "".join(f" From 0, {x} is {', '.join(names)}." for x, names in named)
             page.chart(_panels(name, panels), caption=note)
     if len(model.graph.variables) > _MOST_VARIABLES:
         page.note(f"Only the {_MOST_VARIABLES} variables nearest the target are shown.")

@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 
+from scipy.special import stdtrit
+
 from tocsin.causal import METHODS, Comparison, Problem, Result, Study, Suggestion, pomis
 from tocsin.causal.methods import CAUSAL, method_space
 from tocsin.core.intervals import Estimate
@@ -11,18 +13,24 @@ from tocsin.core.intervals import Estimate
 Rows = tuple[list[str], list[list[object]]]
 
 
-def setting_text(setting: Mapping[str, float]) -> str:
-    return ", ".join(f"{name} = {value:.12g}" for name, value in setting.items()) or "setting nothing"
+def _value_text(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:.12g}"
+
+
+def setting_text(setting: Mapping[str, float | str]) -> str:
+    return ", ".join(f"{name} = {_value_text(value)}" for name, value in setting.items()) or "setting nothing"
 
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def interval_text(found: Estimate) -> str:
+def interval_text(found: Estimate, replicates: int | None = None) -> str:
+    """Student's interval for a mean over `replicates`, and otherwise the normal one."""
     if not found.se > 0:
         return f"{found.mean:.6g}"
-    low, high = found.interval()
+    half = found.se * float(stdtrit(replicates - 1 if replicates else math.inf, 0.975))
+    low, high = found.mean - half, found.mean + half
     places = max(0, 1 - math.floor(math.log10(found.se)))
     return f"{found.mean:,.{places}f} (95% interval {low:,.{places}f} to {high:,.{places}f})"
 
@@ -37,9 +45,10 @@ def verdict(found: Comparison) -> str:
     )
     if found.gain is None:
         return text
+    gain = interval_text(found.gain, len(result.replicates))
     return (
         f"{text} The total of {problem.target} is {result.total}, and the best that a search found is "
-        f"{found.optimum:,.5g}. The gain over perfect greedy play is {interval_text(found.gain)}."
+        f"{found.optimum:,.5g}. The gain over perfect greedy play is {gain}."
     )
 
 
@@ -56,7 +65,7 @@ def schedule_rows(problem: Problem, schedule: Sequence[Mapping[str, float]]) -> 
     rows: list[list[object]] = []
     for setting, group in groupby(range(len(schedule)), schedule.__getitem__):
         first, *rest = group
-        values = [f"{setting[name]:.12g}" if name in setting else None for name in problem.controls]
+        values = [_value_text(setting[name]) if name in setting else None for name in problem.controls]
         rows.append([f"{first} to {rest[-1]}" if rest else str(first), *values])
     return ["slice", *problem.controls], rows
 

@@ -35,14 +35,18 @@ def attack_rows(study: Study) -> Table:
     ]
 
 
+def _tone(lost: float) -> Tone:
+    return "good" if lost < 0.1 else "warning" if lost < 0.5 else "bad"
+
+
 def verdict(study: Study) -> tuple[str, Tone]:
-    """Judged at the smallest size that beats the first system half of the time."""
+    """Judged at the smallest size that beats the first system half of the time, and coloured by the worst size."""
     (_, first), *others = study.results.items()
     at = next((i for i, level in enumerate(first.levels) if level.worst.rate >= 0.5), len(first.levels) - 1)
     before = first.levels[at]
     text = f"At eps {before.size:g}, {before.worst} of attacks succeed unflagged"
     if not others:
-        return f"{text}.", "bad" if before.worst.rate >= 0.5 else "neutral"
+        return f"{text}.", _tone(before.worst.rate)
     name, best = min(others, key=lambda item: item[1].levels[at].worst.rate)
     if best.levels[at].worst.high >= before.worst.low:
         return (
@@ -50,10 +54,12 @@ def verdict(study: Study) -> tuple[str, Tone]:
             "bad",
         )
     change = 100 * (best.accuracy.rate - first.accuracy.rate)
+    worst = max(best.levels, key=lambda level: level.worst.rate)
+    beyond = f" At eps {worst.size:g} it lets {worst.worst.rate:.0%} through." * (worst.size > before.size)
     return (
         f"{text} with no defence. The best defence there, {name}, leaves {best.levels[at].worst}, "
-        f"and changes clean accuracy by {change:+.1f} points."
-    ), "good" if best.levels[at].worst.rate < 0.5 else "warning"
+        f"and changes clean accuracy by {change:+.1f} points.{beyond}"
+    ), _tone(worst.worst.rate)
 
 
 def _sweep(traces: Sequence[Spec | list[Spec]], title: str) -> Spec:
@@ -129,7 +135,10 @@ def faults_page(faults: Sequence[Fault]) -> Page:
     clean, worst = faults[0], min(faults[1:], key=lambda fault: fault.accuracy.rate)
     page = Page("Natural faults", f"{clean.accuracy.total:,} images", kind="harden")
     text = f"Accuracy goes from {clean.accuracy.rate:.1%} to {worst.accuracy.rate:.1%} under the worst fault"
-    page.verdict(f"{text}: {worst.fault} at severity {worst.severity:g}.", "neutral")
+    page.verdict(
+        f"{text}: {worst.fault} at severity {worst.severity:g}.",
+        _tone(clean.accuracy.rate - worst.accuracy.rate),
+    )
     for key in ("accuracy", "flagged")[: 1 + any(fault.flagged.count for fault in faults)]:
         traces = []
         for index, name in enumerate(FAULTS):

@@ -43,8 +43,10 @@ def facts(study: Study) -> dict[str, object]:
         "rounds": outcome.rounds,
         "seconds": study.seconds,
         "investments": [
-            {"from": each.source, "to": each.target, "amount": each.amount}
-            | {
+            {
+                "from": each.source,
+                "to": each.target,
+                "amount": each.amount,
                 "control": each.control,
                 "edges": len(each.edges),
                 "defender": each.defender,

@@ -34,7 +34,7 @@ def confidence(answers: Answers, confusion: Floats, posterior: Floats, gold: Int
     sure = posterior.max(axis=0).clip(1e-9, 1 - 1e-9)
     cautious = np.minimum(sure, _succession(answers, confusion, posterior))
     if gold is None:
-        return cautious
+        return np.asarray(cautious)
     known = gold != UNKNOWN
     tests = known & (np.bincount(answers.item, answers.label != DECLINED, len(sure)) > 0)
     low, gap = logit(cautious), logit(sure) - logit(cautious)

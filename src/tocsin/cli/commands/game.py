@@ -13,7 +13,7 @@ def command(
     method: Annotated[str, typer.Option(help="exact or t-fp.")] = "exact",
     tolerance: Annotated[
         float | None,
-        typer.Option(help="The exploitability to reach; by default 0.5% of a step's stake."),
+        typer.Option(help="The exploitability to reach; by default 0.005, for rewards near 1."),
     ] = None,
     iterations: Annotated[int | None, typer.Option(help="Rounds of t-fp.")] = None,
     clip: Annotated[

@@ -7,13 +7,13 @@ import typer
 
 from tocsin.cli.options import Json, Ray, Report, Seed
 
-_CYBER = {"cyber": "greedy", "cyber-horizon": "total"}
+_CYBER = {"cyber": "total", "cyber-greedy": "greedy", "cyber-horizon": "total"}
 
 
 def command(
     problem: Annotated[
         str,
-        typer.Argument(help="A problem file, or a built-in problem: stationary, cyber, cyber-horizon, ..."),
+        typer.Argument(help="A problem file, or a built-in problem: stationary, cyber, cyber-greedy, ..."),
     ],
     method: Annotated[str, typer.Option(help="dcbo, cbo, bandit, bo, bo-sets, bo-carry or random.")] = "dcbo",
     trials: Annotated[

@@ -30,8 +30,13 @@ def _show(study: "Study", as_json: bool, *lines: str) -> None:
 @app.command()
 def new(
     study: File,
-    problem: Annotated[str, typer.Argument(help="A file with the graph, the target and the controls.")],
+    problem: Annotated[str, typer.Argument(help="A problem file, or a graph in DAGitty's form or DOT.")],
     data: Annotated[Path | None, typer.Option(metavar="CSV", help="Observations, with nothing set.")] = None,
+    target: Annotated[str | None, typer.Option(metavar="NAME", help="The variable to minimise.")] = None,
+    control: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=0:1", help="A range, or levels between commas. Repeatable."),
+    ] = None,
     method: Annotated[str, typer.Option(help="dcbo, cbo, bandit, bo, bo-sets or random.")] = "dcbo",
     seed: Seed = 0,
     as_json: Json = False,
@@ -41,10 +46,13 @@ def new(
     Example: tocsin study new lockout.study problem.yaml --data observations.csv
     """
     from tocsin.causal import Study
+    from tocsin.causal.outline import outline_problem
     from tocsin.cli.output import table
     from tocsin.report import causal_summary as summary
 
-    made = Study(problem, data, method=method, seed=seed, path=study)
+    made = Study(
+        outline_problem(problem, target, control or (), data), data, method=method, seed=seed, path=study
+    )
     _show(made, as_json, table(*summary.set_rows(made.problem, method, data is not None)))
 
 

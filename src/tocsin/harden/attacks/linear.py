@@ -133,7 +133,7 @@ def _by_knapsack(moves: _Moves, gains: Floats, needs: Floats, nodes: int) -> tup
     items = items[np.argsort(moves.price[items] / gain[items], kind="stable")]
     knapsack = _Knapsack(gain[items], moves.price[items], moves.whole[items], moves.group[items], needs[0])
     bought, bound = knapsack.solve(moves.most[items], nodes)
-    return None if bought is None else np.bincount(items, bought, len(gain)), bound
+    return None if bought is None else np.bincount(items, bought, len(gain)).astype(np.float64), bound
 
 
 def _by_milp(moves: _Moves, gains: Floats, needs: Floats, nodes: int) -> tuple[Floats | None, float]:

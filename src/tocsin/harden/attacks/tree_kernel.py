@@ -142,25 +142,26 @@ def _next_step(
 
 @kernel
 def _knapsack(box: Ints, price: Floats, gains: Floats, need: float, spare: float, greedy: bool, steps: Floats,
-              ends: Ints) -> tuple[float, int, int]:  # fmt: skip
-    """The least that a gain of `need` can cost, with the chain and the cell to branch at."""
+              ends: Ints) -> tuple[float, float, int, int]:  # fmt: skip
+    """The least that a gain of `need` can cost, the price of its last unit, and the chain and cell to branch at."""
     for chain in range(len(ends)):
         steps[2, chain] = 0.0
         _next_step(chain, box[AT, chain >> 1], box, price, gains, steps, ends)
-    cost, chosen = 0.0, -1
+    cost, rate, chosen = 0.0, 0.0, -1
     while need > 0:
         best = 0
         for chain in range(len(ends)):
             if steps[0, chain] > steps[0, best]:
                 best = chain
         if steps[0, best] <= 0:
-            return np.inf, -1, -1
+            return np.inf, 0.0, -1, -1
         if greedy:
-            return 0.0, best, ends[best]
+            return 0.0, 0.0, best, ends[best]
         gain = min(need, steps[1, best])
-        cost += gain / steps[0, best]
+        rate = 1 / steps[0, best]
+        cost += gain * rate
         if cost >= spare:
-            return cost, -1, -1
+            return cost, 0.0, -1, -1
         need -= gain
         steps[2, best] += gain
         if chosen < 0 or steps[2, best] > steps[2, chosen]:
@@ -171,7 +172,34 @@ def _knapsack(box: Ints, price: Floats, gains: Floats, need: float, spare: float
     while total <= 0.5 * steps[2, chosen]:
         cell += 2 * (chosen & 1) - 1
         total += gains[cell]
-    return cost, chosen, cell
+    return cost, rate, chosen, cell
+
+
+@kernel
+def _remember(box: Ints, chain: int, cell: int, tried: int, trail: Ints, depth: int) -> None:
+    """Put a feature's part of the box on the trail. Unless `tried`, a branch that stops short of `cell` waits there."""
+    trail[depth, 0], trail[depth, 1], trail[depth, 2] = chain, cell, tried
+    for row in range(3):
+        trail[depth, 3 + row] = box[row, chain >> 1]
+
+
+@kernel
+def _trim(box: Ints, price: Floats, gains: Floats, rate: float, room: float, trail: Ints, depth: int) -> int:
+    """Cut off each chain's far cells, where they would raise the bound by `room`: fixing by reduced cost."""
+    for chain in range(2 * box.shape[1]):
+        sign, start, end = 2 * (chain & 1) - 1, box[AT, chain >> 1], box[chain & 1, chain >> 1]
+        total, least, last = 0.0, 0.0, start
+        for cell in range(start + sign, end + sign, sign):
+            total += gains[cell]
+            reduced = price[cell] - price[start] - rate * total
+            least = min(least, reduced)
+            if reduced - least < room:
+                last = cell
+        if last != end:
+            _remember(box, chain, last, 1, trail, depth)
+            box[chain & 1, chain >> 1] = last
+            depth += 1
+    return depth
 
 
 @kernel
@@ -217,10 +245,12 @@ def search(nodes: Ints, values: Floats, roots: Ints, goes_left: Bools, option: I
             work += done + len(gains) // 4
             need = score - goals[contest]
             if need > 0:
-                least, lever, split = _knapsack(box, price, gains, need, spare, greedy, steps, ends)
+                least, rate, lever, split = _knapsack(box, price, gains, need, spare, greedy, steps, ends)
                 hopeless = lever < 0
                 if hopeless or (need if greedy else least) > hardest:
                     chain, cell, hardest = lever, split, need if greedy else least
+                    if not (hopeless or greedy):
+                        depth = _trim(box, price, gains, rate, spare - least, trail, depth)
         if chain < 0 and not hopeless:
             budget = cost
             for f in range(len(best)):
@@ -229,8 +259,7 @@ def search(nodes: Ints, values: Floats, roots: Ints, goes_left: Bools, option: I
                 break
         if chain >= 0:  # make the move; the other branch, which stops short of it, waits on the trail
             f, near = chain >> 1, 1 - (chain & 1)
-            trail[depth, 0], trail[depth, 1], trail[depth, 2] = chain, cell, 0
-            trail[depth, 3], trail[depth, 4], trail[depth, 5] = box[LOW, f], box[HIGH, f], box[AT, f]
+            _remember(box, chain, cell, 0, trail, depth)
             box[near, f], box[AT, f] = cell, cell
             depth += 1
             continue

@@ -122,7 +122,7 @@ class Model:
     def cutoff(self) -> float:
         """The lead that class 1 needs over class 0, where a wrapper has moved the threshold."""
         wrapper = threshold_of(self.estimator)
-        level = getattr(wrapper, "best_threshold_", getattr(wrapper, "threshold", "auto"))
+        level: Any = getattr(wrapper, "best_threshold_", getattr(wrapper, "threshold", "auto"))
         if level == "auto":
             return 0.0
         positive = getattr(wrapper, "pos_label", None)

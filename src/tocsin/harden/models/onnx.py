@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
+import onnxruntime  # type: ignore[import-untyped]
 
 from tocsin.core.arrays import Floats
 from tocsin.core.errors import TocsinError

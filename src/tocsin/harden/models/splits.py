@@ -38,7 +38,9 @@ class Splits:
         while (inner := trees.feature[at] >= 0).any():
             found, option = (np.take_along_axis(each, trees.feature[at], axis=1) for each in (x, options))
             left = np.where(np.isnan(found), trees.missing_left[at], found <= trees.cut[at])
-            left = np.where(self.subset[at] >= 0, self.goes_left[self.subset[at], option], left)
+            left = np.where(
+                self.subset[at] >= 0, self.goes_left[self.subset[at], option.astype(np.int64)], left
+            )
             at = np.where(inner, np.where(left, trees.left[at], trees.right[at]), at)
         return np.asarray(trees.values[at].sum(axis=1) + self.constants)
 

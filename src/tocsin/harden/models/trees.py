@@ -105,7 +105,7 @@ def _histogram(model: Any, classes: int) -> Iterator[Trees]:
             values = _for_class(predictor.nodes["value"], index, len(stage), classes)
             bits = np.unpackbits(predictor.raw_left_cat_bitsets.view(np.uint8), axis=1, bitorder="little")
             splits = np.flatnonzero(predictor.nodes["is_categorical"] & (leaf == 0))
-            codes = {node: np.flatnonzero(bits[predictor.nodes["bitset_idx"][node]]) for node in splits}
+            codes = {int(node): np.flatnonzero(bits[predictor.nodes["bitset_idx"][node]]) for node in splits}
             yield _tree(leaf, feature, cut, left, right, missing, values, codes)
 
 

@@ -97,13 +97,15 @@ def _defender(board: Board, stages: list[Stage]) -> Defender:
 def solve_game(
     game: StoppingGame, tolerance: float | None = None, max_points: int = MAX_POINTS
 ) -> GameSolution:
-    """Find strategies whose exploitability is at most `tolerance`, by default 0.5% of a step's stake.
+    """Find strategies whose exploitability is at most `tolerance`, by default 0.005.
 
+    Where a step's stake is under 1 or over 10, the default keeps between 0.05% and 0.5% of that stake.
     If `max_points` points are too few for that, the bounds still hold, and a warning says how wide they are.
     """
     if tolerance is None:
         sizes = np.abs(game.model.reward_table)
-        tolerance = 0.005 * float(sizes[:, CONTINUE].max() or sizes.max() or 1.0)
+        stake = float(sizes[:, CONTINUE].max() or sizes.max() or 1.0)
+        tolerance = min(max(0.005, 0.0005 * stake), 0.005 * stake)
     if not tolerance > 0:
         raise TocsinError(f"found the tolerance {tolerance}; expected a number above 0")
     with one_thread():
