@@ -12,6 +12,7 @@ import warnings
 from functools import partial
 
 import numpy as np
+from scipy import stats
 
 from tocsin.causal import ModelWorld, Study, intervene, load_problem, random_problem
 from tocsin.causal.space import Space
@@ -163,35 +164,23 @@ def bandit():
 
 
 def cyber():
-    from tocsin.netsim.scenario import CyberWorld, cyber_problem, dense_search, play
+    from tocsin.netsim.scenario import CyberWorld, cyber_problem
 
-    def fresh(schedule, number):
-        return play(schedule, 4096, 1000 + number, pool="scoring")["T"].sum(axis=1).mean()
-
-    horizon = cyber_problem("total")
-    best = dense_search(horizon, levels=5)
-    totals = {"dense search": np.array([fresh(best, k) for k in range(REPLICATES)])}
-    print("dense search:", [best[span[0]] for span in horizon.spans], estimate(totals["dense search"]))
-    for problem, trials, methods in (
-        (horizon, 30, ("dcbo", "bo", "random")),
-        (cyber_problem(), 10, ("dcbo", "bo")),
-    ):
-        for method in methods:
-            result = run(CyberWorld(problem), method, trials=trials, replicates=REPLICATES)
-            own = np.array([fresh(each.schedule, k) for k, each in enumerate(result.replicates)])
-            totals[problem.objective, method], over = own, own / totals["dense search"] - 1
-            goal = 0.05 * totals["dense search"].mean()
-            needed = [np.append(each.curve[0] <= goal, True).argmax() + 1 for each in result.replicates]
-            print(
-                f"{problem.objective}, {method}: {estimate(own)}; over the best by {over.mean():.2%}, at worst "
-                f"{over.max():.2%}; regret {result.total_regret}; {result.seconds:.2f} s",
-                f"; within 5% after {estimate(needed)} trials" * problem.is_total,
-                flush=True,
-            )
-    gain = estimate(totals["greedy", "dcbo"] - totals["total", "dcbo"])
-    print(
-        f"gain of the horizon schedule over the greedy one: {gain.mean:.0f}, 95% interval {gain.interval()}"
-    )
+    world, marks = CyberWorld(cyber_problem()), [1, 5, 10, 20, 30]
+    found = intervene(world, "dcbo", trials=30, replicates=REPLICATES, against=["bo", "random"])
+    best = world.optimum([])
+    print(f"best: {found.optimum:.0f}; the search's: {[best[span[0]] for span in world.problem.spans]}")
+    for setting in ({}, {"P": 0, "I": 0}, {"P": 1, "I": 0}, {"P": 0, "I": 1}):
+        print(f"always {setting}: {world.truth([setting] * 25).sum(axis=1).mean():.0f}")
+    curves = {name: np.array([run.curve[0] for run in r.replicates]) for name, r in found.results.items()}
+    rows = [
+        [name, *(str(estimate(curves[name][:, k - 1])) for k in marks), str(r.total), r.seconds]
+        for name, r in found.results.items()
+    ]
+    gains = [estimate((curves["bo"] - curves["dcbo"])[:, k - 1]) for k in marks]
+    ends = [stats.t.interval(0.95, REPLICATES - 1, gain.mean, gain.se) for gain in gains]
+    rows.append(["gain over BO, 95%", *(f"{low:.0f} to {high:.0f}" for low, high in ends), None, None])
+    print(table(["regret after", *map(str, marks), "total cost", "seconds"], rows))
 
 
 def scale():

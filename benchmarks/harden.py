@@ -1,6 +1,6 @@
 """The audit of tabular and text models beside ART's HopSkipJump and a MILP; retraining; and poisoning.
 
-    python benchmarks/harden.py ../shared/data [peers|models|words|retrain|poison]
+    python benchmarks/harden.py ../shared/data [peers|models|encoders|words|retrain|poison]
 
 `peers` needs adversarial-robustness-toolbox on the path. Times are CPU seconds on one core.
 """
@@ -15,15 +15,17 @@ import lightgbm
 import numpy as np
 import xgboost
 from scipy import optimize, sparse
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from tocsin import harden
 from tocsin.cli.output import table
+from tocsin.harden.data import cells
 from tocsin.report.harden import poison_rows
 
 MODELS = {
@@ -113,8 +115,9 @@ def peers(folder, count=40):
         low, span = test.x.min(axis=0), np.where(np.ptp(test.x, axis=0) > 0, np.ptp(test.x, axis=0), 1)
         train, test = (replace(half, x=(half.x - low) / span) for half in (train, test))
         model = fitted("gradient boosting", train)
+        real = harden.Constraints(default={"integer": False})  # as the peers take every feature
         harden.audit(model, test, limit=1)  # compile
-        ours, seconds = timed(harden.audit, model, test, limit=count)
+        ours, seconds = timed(harden.audit, model, test, real, limit=count)
         x = test.x[np.searchsorted(test.rows, [each.row for each in ours.evasions])]
         yield [
             name,
@@ -125,7 +128,7 @@ def peers(folder, count=40):
             np.median([len(e.changes) for e in ours.evasions]),
             "",
         ]
-        asked, seconds = timed(harden.audit, model, test, limit=count, queries=True)
+        asked, seconds = timed(harden.audit, model, test, real, limit=count, queries=True)
         yield [
             name,
             "Tocsin, by queries",
@@ -181,6 +184,31 @@ def models(folder):
             ]
 
 
+def encoders(folder):
+    """One model, as a pipeline that encodes NSL-KDD's three columns of words, and with that done beforehand."""
+    rows = harden.read_dataset(folder / "nsl_kdd_2k.csv.gz", "y", categories=True)
+    train, test = rows.split(0.3, 0)
+    coded = [place for place, column in enumerate(rows.layout) if column.categories]
+    for kind in ("logistic", "gradient boosting", "XGBoost", "random forest"):
+        encoder = make_column_transformer(
+            (OneHotEncoder(handle_unknown="ignore"), coded), remainder=StandardScaler(), sparse_threshold=0
+        )
+        pipeline = make_pipeline(encoder, MODELS[kind]())
+        pipeline.fit(cells(train.layout, train.x), train.labels.astype(int))
+        outside = harden.Dataset.from_arrays(encoder.transform(cells(test.layout, test.x)), test.labels)
+        # Outside the pipeline the numbers stay as they are in the file, and only the scaler is inside.
+        hot = outside.x.shape[1] - (len(rows.layout) - len(coded))
+        numbers = np.delete(cells(test.layout, test.x), coded, axis=1).astype(float)
+        raw = np.delete(cells(train.layout, train.x), coded, axis=1).astype(float)
+        scaler = make_column_transformer(("passthrough", slice(0, hot)), remainder=StandardScaler())
+        scaler.fit(np.hstack([np.zeros((len(raw), hot)), raw]))
+        outside = replace(outside, x=np.hstack([outside.x[:, :hot], numbers]))
+        ours, seconds = timed(harden.audit, pipeline, test, limit=30)
+        other = harden.audit(make_pipeline(scaler, pipeline[-1]), outside, limit=30)
+        proved = [sum(each.optimal for each in result.evasions) for result in (ours, other)]
+        yield [kind, seconds / 30 * 1e3, *proved, ours.median_cost, np.abs(ours.costs - other.costs).max()]
+
+
 def words(folder):
     train, test = harden.read_dataset(folder / "SMSSpamCollection.tsv.gz", 0, text=True).split(0.3, 0)
     for steps in ((CountVectorizer(), MultinomialNB()), (TfidfVectorizer(), LogisticRegression(C=10))):
@@ -230,6 +258,7 @@ def retrain(folder):
 HEADERS = {
     peers: ["data", "attack", "s a row", "evaded", "median cost", "features changed", "against ours"],
     models: ["data", "model", "ms a row", "evaded", "proved", "median cost", "worst bound / cost"],
+    encoders: ["model", "ms a row", "proved, of 30", "proved outside", "median cost", "greatest difference"],
     words: ["model", "repeats", "ms a row", "attacked", "evaded", "proved", "median words", "median bound"],
     retrain: [
         "data",

@@ -177,7 +177,7 @@ def test_missing_values_stay_missing(kind, imputed):
 def test_too_little_effort_gives_true_bounds():
     x, y = real_problem(2, 400, 8)
     model, data = ensemble.RandomForestClassifier(20, random_state=0).fit(x, y), Dataset.from_arrays(x, y)
-    exact, rushed = (audit(model, data, limit=10, effort=effort) for effort in (5, 2e-4))
+    exact, rushed = (audit(model, data, limit=10, effort=effort) for effort in (5, 2e-5))
     assert all(each.optimal for each in exact.evasions)
     assert not all(each.optimal for each in rushed.evasions)
     assert (rushed.bounds <= exact.costs + 1e-9).all()

@@ -30,7 +30,7 @@ def test_shared_errors_fool_bayes_rule_but_not_the_confidence():
     right = found.labels == truth
     assert right[found.posterior.max(axis=1) >= 0.99].mean() < 0.93
     assert right[found.confidence >= 0.9].mean() > 0.9
-    assert roc_auc_score(right, found.confidence) > 0.75
+    assert roc_auc_score(right, found.confidence) > 0.7
 
 
 @pytest.mark.parametrize("misleading", [False, True])

@@ -141,7 +141,7 @@ def _dot(text: str) -> tuple[list[Link], dict[str, set[str]]]:
 
 def _projected(links: list[Link], hidden: set[str], order: list[str]) -> tuple[str, ...]:
     """A path through latent variables becomes an edge, and a latent common cause a confounder."""
-    children = defaultdict(list)
+    children: dict[str, list[str]] = defaultdict(list)
     for cause, arrow, effect in links:
         children[cause] += [effect] * (arrow == "->")
 

@@ -129,7 +129,7 @@ class Space:
 
     def setting(self, group: int, u: Floats) -> Setting:
         """As `values`, but to about a hundred-thousandth of each range, so that people can type it."""
-        setting = {}
+        setting: Setting = {}
         for knob, value in self.values(group, u).items():
             control = self.problem.controls[self.knobs[knob][0]]
             low, high = control.bounds

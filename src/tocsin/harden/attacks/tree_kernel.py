@@ -26,8 +26,8 @@ _NODE, _CHAIN, _CELL, _BEFORE = range(4)  # columns of moves and credits
 @kernel
 def _credit(moves: Ints, move: int, gain: float, at: Ints, price: Floats, credits: Ints, levels: Floats,
             heads: Ints, count: int) -> int:  # fmt: skip
-    """Cover a leaf's gain, charging what is lacking to its dearest move. Returns the number of credits."""
-    dearest, most, held, last = -1, -1.0, 0.0, move
+    """Cover a leaf's gain, sharing what is lacking among its moves by their prices. Returns the number of credits."""
+    last, added, total = move, count, 0.0
     while move > 0:
         chain, cell = moves[move, _CHAIN], moves[move, _CELL]
         later = last
@@ -40,15 +40,17 @@ def _credit(moves: Ints, move: int, gain: float, at: Ints, price: Floats, credit
                     level = levels[entry]
                 entry = credits[entry, _BEFORE]
             gain -= level
-            if price[cell] - price[at[chain >> 1]] > most:
-                dearest, most, held = move, price[cell] - price[at[chain >> 1]], level
+            credits[added, _CHAIN], credits[added, _CELL], levels[added] = chain, cell, level
+            total += price[cell] - price[at[chain >> 1]] + 1e-100
+            added += 1
         move = moves[move, _BEFORE]
-    if gain <= 0:
+    if gain <= 1e-15:
         return count
-    chain = moves[dearest, _CHAIN]
-    credits[count, _CHAIN], credits[count, _CELL] = chain, moves[dearest, _CELL]
-    credits[count, _BEFORE], levels[count], heads[chain] = heads[chain], held + gain, count
-    return count + 1
+    for entry in range(count, added):
+        chain = credits[entry, _CHAIN]
+        levels[entry] += gain * (price[credits[entry, _CELL]] - price[at[chain >> 1]] + 1e-100) / total
+        credits[entry, _BEFORE], heads[chain] = heads[chain], entry
+    return added
 
 
 @kernel

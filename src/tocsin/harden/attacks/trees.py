@@ -15,7 +15,9 @@ from tocsin.harden.models.splits import read_splits
 from tocsin.harden.models.trees import Trees
 
 WORK = 100_000_000  # tree nodes visited for one row at an effort of 1: about a second
-_MOST_PATHS = 2_000_000  # from the root of one tree to its leaves
+_PATIENCE = 8  # times that work, for the few rows whose proof is hard
+_MOST_PATHS = 500_000  # from the root of one tree to its leaves
+_CLOSE = 0.91  # a bound at this share of the cost is worth securing before a long proof
 _ROUNDS = 12  # of improving an evasion among a few features, when no proof comes soon
 
 
@@ -43,7 +45,7 @@ class TreeAttack:
             cells[nodes] = self.first[f] + passed - 1 + (cut[nodes] == np.inf)
         missing = np.where(trees.missing_left, trees.left, trees.right)
         self.nodes = np.column_stack([trees.feature, cells, trees.left, trees.right, missing])
-        self.largest = _paths(trees) + 1
+        self.largest = _most_moves(trees)
         # To end as a benign class, a row must beat each class that is not.
         self.contests = [
             (
@@ -117,14 +119,15 @@ def _tie(model: Model, benign: int, malicious: int) -> float:
     return 1e-12 if wins else -1e-12
 
 
-def _paths(trees: Trees) -> int:
-    """The most ways from one root to a leaf. Nodes can share a child, so these may outnumber the nodes."""
-    counts, before = np.ones(len(trees.cut)), np.zeros(len(trees.cut))
+def _most_moves(trees: Trees) -> int:
+    """A bound on the moves in all the ways from one root to a leaf. Nodes can share a child."""
+    counts, before, depth = np.ones(len(trees.cut)), np.zeros(len(trees.cut)), 1
     while (counts != before).any():
         before, counts = counts, np.where(trees.feature < 0, 1, counts[trees.left] + counts[trees.right])
+        depth += 1
         if counts.max() > _MOST_PATHS:
             raise NotExact("the trees are too deep")
-    return int(counts.max())
+    return int(counts.max()) * depth + 1
 
 
 class _Hunt:
@@ -166,11 +169,14 @@ class _Hunt:
         for _ in range(_ROUNDS):
             self.improve(rng.random(len(self.best)) < 0.25, work // (4 * _ROUNDS))
         bound, budget = 0.0, (self.cost if self.cost < math.inf else float(np.nanmax(self.problem[-1]))) / 8
-        while bound < self.cost and self.spent < work:
+        # Work rises steeply with the budget. So growing budgets waste little, and leave a bound if the work runs out.
+        while bound < self.cost and (left := _PATIENCE * work - self.spent) > 0:
             before = self.spent
-            if self.run(self.box, budget, work - self.spent):
+            if self.run(self.box, budget, left):
                 bound = min(budget, self.cost)
-            budget *= 2 if self.spent - before < work // 200 else 1.25
+            budget *= 2 if self.spent - before < work // 50 else 1.3
+            if self.spent - before > work // 2 and bound < _CLOSE * self.cost:
+                budget = min(budget, _CLOSE * self.cost)
         return bound
 
     def improve(self, also: Bools, allowance: int) -> None:
