@@ -5,8 +5,8 @@ import pytest
 
 from tocsin.causal import CausalGraph, Mechanism, Study, fit_model, load_problem, structural_model
 from tocsin.causal.fitting import fit_problem
-from tocsin.causal.prior import CausalPrior
-from tocsin.causal.regression import Basis, Scale, regress
+from tocsin.causal.methods.prior import CausalPrior
+from tocsin.causal.models.regression import Basis, Scale, regress
 from tocsin.causal.space import Space
 from tocsin.core.errors import TocsinError
 

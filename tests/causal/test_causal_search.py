@@ -6,7 +6,7 @@ from scipy.integrate import quad
 from scipy.stats import norm
 
 from tocsin.causal import METHODS, ModelWorld, Study, intervene, load_problem, random_problem
-from tocsin.causal.surrogate import expected_improvement
+from tocsin.causal.methods.surrogate import expected_improvement
 from tocsin.core.errors import TocsinError
 
 BOWL = {"target": "Y", "controls": {"X": [-2, 2]}, "sets": [["X"]]}

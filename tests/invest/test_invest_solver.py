@@ -8,9 +8,10 @@ import pytest
 from scipy.sparse import random_array
 
 from tocsin.core.errors import TocsinError
-from tocsin.invest import Draft, Edge, Game, load_scenario, normal, solve, study
-from tocsin.invest.certificate import lower_bound
-from tocsin.invest.interior import InteriorPoint, Program
+from tocsin.invest import Draft, Edge, Game, load_scenario, solve, study
+from tocsin.invest.solver import normal
+from tocsin.invest.solver.certificate import lower_bound
+from tocsin.invest.solver.interior import InteriorPoint, Program
 from tocsin.invest.steps import steps_of
 from tocsin.invest.synthetic import SHAPES, random_graph
 

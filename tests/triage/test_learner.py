@@ -11,8 +11,8 @@ from tocsin.core.errors import TocsinError
 from tocsin.triage import DPAL, STRATEGIES, Answers, Learner, Pool, Strategy, Team
 from tocsin.triage.campaign import run_campaign
 from tocsin.triage.classifier import Logistic
+from tocsin.triage.consensus.witness import Witness
 from tocsin.triage.team import SimulatedCrowd
-from tocsin.triage.witness import Witness
 
 
 def campaign(blobs, analysts, strategy=DPAL, budget=120, seed=0, **options):

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from tocsin.core.errors import TocsinError
 from tocsin.core.tables import read_table
 from tocsin.triage import Answers, aggregate, dawid_skene
-from tocsin.triage.skills import information, one_coin
-from tocsin.triage.standing import Standing
+from tocsin.triage.consensus.skills import information, one_coin
+from tocsin.triage.consensus.standing import Standing
 
 
 def crowd(accuracy, items, seed=0):

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tocsin.causal.graph import CausalGraph, is_lagged, unprimed
-from tocsin.causal.model import Mechanism, Observations, StructuralModel
-from tocsin.causal.observations import ObservationSource, load_observations
+from tocsin.causal.models.graph import CausalGraph, is_lagged, unprimed
+from tocsin.causal.models.model import Mechanism, Observations, StructuralModel
+from tocsin.causal.models.observations import ObservationSource, load_observations
+from tocsin.causal.models.regression import Basis, Regression, Scale, regress
 from tocsin.causal.problem import Problem
-from tocsin.causal.regression import Basis, Regression, Scale, regress
 from tocsin.core.arrays import Floats
 from tocsin.core.errors import TocsinError
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tocsin.causal.drawings import drawing_text, is_drawing
-from tocsin.causal.graph import CausalGraph
-from tocsin.causal.observations import load_observations
+from tocsin.causal.models.drawings import drawing_text, is_drawing
+from tocsin.causal.models.graph import CausalGraph
+from tocsin.causal.models.observations import load_observations
 from tocsin.causal.problem import Problem, load_problem, read_drawing
 from tocsin.core.errors import TocsinError
 

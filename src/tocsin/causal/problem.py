@@ -9,11 +9,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from tocsin.causal.drawings import Drawing, drawing_text, is_drawing, parse_drawing
-from tocsin.causal.equations import structural_model
-from tocsin.causal.graph import CausalGraph
-from tocsin.causal.model import Normal, StructuralModel
-from tocsin.causal.sets import MAX_CONTROLS
+from tocsin.causal.models.drawings import Drawing, drawing_text, is_drawing, parse_drawing
+from tocsin.causal.models.equations import structural_model
+from tocsin.causal.models.graph import CausalGraph
+from tocsin.causal.models.model import Normal, StructuralModel
+from tocsin.causal.models.sets import MAX_CONTROLS
 from tocsin.core.config import Config, validate
 from tocsin.core.documents import read_config
 from tocsin.core.errors import TocsinError, unknown

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from tocsin.causal.model import Observations
+from tocsin.causal.models.model import Observations
 from tocsin.causal.space import Setting
 from tocsin.core.intervals import Estimate
 

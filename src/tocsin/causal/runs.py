@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tocsin.causal.methods import CAUSAL, method_space, most_trials
-from tocsin.causal.model import Observations
+from tocsin.causal.methods.registry import CAUSAL, method_space, most_trials
+from tocsin.causal.models.model import Observations
 from tocsin.causal.problem import Problem, ProblemSource, load_problem
 from tocsin.causal.space import Setting
 from tocsin.causal.study import Study

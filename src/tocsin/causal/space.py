@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from tocsin.causal.observations import level_of
+from tocsin.causal.models.observations import level_of
+from tocsin.causal.models.sets import Sets, effective, mis, pomis, subsets
 from tocsin.causal.problem import Problem
-from tocsin.causal.sets import Sets, effective, mis, pomis, subsets
 from tocsin.core.arrays import Bools, Floats, Ints
 from tocsin.core.errors import TocsinError, unknown
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from tocsin.causal.fitting import check_enough
 from tocsin.causal.journal import Event, append_events, read_events
-from tocsin.causal.methods import make_strategy, method_space, most_trials
-from tocsin.causal.observations import LARGEST, ObservationSource, load_observations
+from tocsin.causal.methods.registry import make_strategy, method_space, most_trials
+from tocsin.causal.models.observations import LARGEST, ObservationSource, load_observations
 from tocsin.causal.problem import ProblemSource, load_problem
 from tocsin.causal.records import Choice, Knowledge, Strategy, Trial
 from tocsin.causal.space import Setting

@@ -6,10 +6,10 @@ from typing import Protocol
 
 import numpy as np
 
-from tocsin.causal.acquisition import candidates, maximise
-from tocsin.causal.model import Observations, Schedule, Values
+from tocsin.causal.methods.acquisition import candidates, maximise
+from tocsin.causal.models.model import Observations, Schedule, Values
+from tocsin.causal.models.sets import mis
 from tocsin.causal.problem import Problem
-from tocsin.causal.sets import mis
 from tocsin.causal.space import Setting, Space
 from tocsin.core.arrays import Floats, Ints
 from tocsin.core.errors import TocsinError

@@ -11,9 +11,9 @@ import numpy as np
 
 from tocsin.core.arrays import Floats
 from tocsin.core.errors import TocsinError
-from tocsin.invest.optimum import Optimiser, Optimum
 from tocsin.invest.risk import Risk
 from tocsin.invest.scenario import Defender, Scenario
+from tocsin.invest.solver.optimum import Optimiser, Optimum
 from tocsin.invest.steps import steps_of
 
 TOLERANCE = 1e-6  # in the logarithm of a defender's perceived loss

@@ -7,7 +7,7 @@ import numpy as np
 
 from tocsin.core.arrays import Floats, Ints
 from tocsin.invest.graph import AttackGraph
-from tocsin.invest.interior import log_loss
+from tocsin.invest.solver.interior import log_loss
 from tocsin.invest.steps import FREE, Steps, Tree, steps_of
 
 _TIE = 1e-5  # a deceived attacker weighs true lengths by this much, which breaks its ties against the defence

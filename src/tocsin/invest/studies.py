@@ -15,9 +15,9 @@ from tocsin.invest.deception import Deception, value_deception
 from tocsin.invest.fit import Fit, fit_behaviour
 from tocsin.invest.game import ROUNDS, Game, Outcome, solve
 from tocsin.invest.graph import Draft, Edge
-from tocsin.invest.interior import InteriorPoint, Program
 from tocsin.invest.risk import Attack, Risk, guarantees
 from tocsin.invest.scenario import Defender, Scenario
+from tocsin.invest.solver.interior import InteriorPoint, Program
 from tocsin.invest.steps import steps_of
 from tocsin.invest.sweeps import Sweep, behaviour, curves, factors_for, sweep
 

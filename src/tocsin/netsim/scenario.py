@@ -20,7 +20,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from tocsin.causal.model import Observations
+from tocsin.causal.models.model import Observations
 from tocsin.causal.problem import Problem, load_problem
 from tocsin.causal.space import Setting, Space
 from tocsin.core.arrays import Bools, Floats, Ints

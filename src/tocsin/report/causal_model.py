@@ -7,9 +7,9 @@ import numpy as np
 
 from tocsin.causal import Problem, StructuralModel
 from tocsin.causal.fitting import complete_rows, fit_problem
-from tocsin.causal.graph import is_lagged, unprimed
-from tocsin.causal.model import Observations
-from tocsin.causal.regression import Regression
+from tocsin.causal.models.graph import is_lagged, unprimed
+from tocsin.causal.models.model import Observations
+from tocsin.causal.models.regression import Regression
 from tocsin.core.arrays import Floats
 from tocsin.core.seeds import generator
 from tocsin.report import charts

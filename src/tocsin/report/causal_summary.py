@@ -7,7 +7,7 @@ from itertools import groupby
 from scipy.special import stdtrit
 
 from tocsin.causal import METHODS, Comparison, Problem, Result, Study, Suggestion, pomis
-from tocsin.causal.methods import CAUSAL, method_space
+from tocsin.causal.methods.registry import CAUSAL, method_space
 from tocsin.core.intervals import Estimate
 
 Rows = tuple[list[str], list[list[object]]]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tocsin.core.arrays import Floats
-from tocsin.triage.answers import Answers
+from tocsin.triage.consensus.answers import Answers
 from tocsin.triage.learner import Learner
 from tocsin.triage.team import Crowd
 

@@ -10,8 +10,8 @@ from scipy.optimize import fmin_l_bfgs_b
 
 from tocsin.core.arrays import Floats
 from tocsin.core.errors import TocsinError, unknown
+from tocsin.triage.consensus.skills import normalise
 from tocsin.triage.features import Matrix
-from tocsin.triage.skills import normalise
 
 # A name, or any scikit-learn classifier.
 Classifier = Any

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.special import entr
 
 from tocsin.core.arrays import Floats, Ints
-from tocsin.triage.answers import UNKNOWN
-from tocsin.triage.beliefs import SETTLED
+from tocsin.triage.consensus.answers import UNKNOWN
+from tocsin.triage.consensus.beliefs import SETTLED
+from tocsin.triage.consensus.skills import Skills
 from tocsin.triage.pool import Pool
-from tocsin.triage.skills import Skills
 
 
 @dataclass(frozen=True)

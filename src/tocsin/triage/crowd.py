@@ -10,9 +10,9 @@ import polars as pl
 from tocsin.core.arrays import Ints
 from tocsin.core.errors import TocsinError
 from tocsin.core.tables import File, optional_column, read_table
-from tocsin.triage.answers import DECLINED, UNKNOWN, Answers
+from tocsin.triage.consensus.answers import DECLINED, UNKNOWN, Answers
+from tocsin.triage.consensus.skills import Consensus, Skills, dawid_skene
 from tocsin.triage.features import check_classes, classes_in, names_in, require_filled
-from tocsin.triage.skills import Consensus, Skills, dawid_skene
 
 _ALIASES = {
     "item": ("item", "id", "task", "question", "sample"),

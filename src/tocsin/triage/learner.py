@@ -17,13 +17,13 @@ from tocsin.core.arrays import Bools, Floats, Ints
 from tocsin.core.errors import TocsinError
 from tocsin.core.seeds import generator, small_seed
 from tocsin.triage import criteria
-from tocsin.triage.answers import DECLINED, UNKNOWN, Answers
-from tocsin.triage.beliefs import Beliefs, Judge
 from tocsin.triage.classifier import Classifier, make_model
+from tocsin.triage.consensus.answers import DECLINED, UNKNOWN, Answers
+from tocsin.triage.consensus.beliefs import Beliefs, Judge
+from tocsin.triage.consensus.skills import information, sureness
 from tocsin.triage.criteria import View
 from tocsin.triage.plan import Plan
 from tocsin.triage.pool import Pool
-from tocsin.triage.skills import information, sureness
 from tocsin.triage.strategies import DPAL, Strategy
 
 CANDIDATES = 2000

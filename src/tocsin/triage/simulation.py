@@ -15,9 +15,9 @@ from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.parallel import parallel_map
 from tocsin.core.seeds import generator, spawn_seeds
 from tocsin.core.tables import File, find_column
-from tocsin.triage.answers import DECLINED, UNKNOWN
 from tocsin.triage.campaign import run_campaign
 from tocsin.triage.classifier import Classifier, make_model
+from tocsin.triage.consensus.answers import DECLINED, UNKNOWN
 from tocsin.triage.crowd import Recorded, as_frame, numbered, read_answers
 from tocsin.triage.features import (
     check_classes,

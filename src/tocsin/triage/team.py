@@ -11,7 +11,7 @@ from tocsin.core.config import Config, load_config
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.files import AnyPath
 from tocsin.core.seeds import generator
-from tocsin.triage.answers import DECLINED
+from tocsin.triage.consensus.answers import DECLINED
 
 MAX_ANALYSTS = 1000
 Share = Annotated[float, Field(ge=0, le=1)]

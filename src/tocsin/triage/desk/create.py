@@ -18,8 +18,8 @@ from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.files import AnyPath
 from tocsin.core.tables import File, as_text, filled_rows, find_column
 from tocsin.core.units import parse_duration
-from tocsin.triage.answers import UNKNOWN
 from tocsin.triage.classifier import make_model
+from tocsin.triage.consensus.answers import UNKNOWN
 from tocsin.triage.crowd import as_frame, numbered
 from tocsin.triage.desk import creatures
 from tocsin.triage.desk.project import KIND, MIGRATIONS, Project, check_amount

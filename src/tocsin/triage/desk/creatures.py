@@ -9,8 +9,8 @@ from tocsin.core.arrays import Bools, Floats, Ints
 from tocsin.core.errors import TocsinError
 from tocsin.core.seeds import generator
 from tocsin.core.tables import File
-from tocsin.triage.answers import UNKNOWN
 from tocsin.triage.classifier import Model
+from tocsin.triage.consensus.answers import UNKNOWN
 from tocsin.triage.desk.settings import Design
 from tocsin.triage.features import fit_encoder
 from tocsin.triage.pool import Pool

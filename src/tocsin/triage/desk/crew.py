@@ -7,7 +7,7 @@ import numpy as np
 
 from tocsin.core.arrays import Bools, Floats
 from tocsin.core.seeds import generator, small_seed
-from tocsin.triage.answers import DECLINED, UNKNOWN, Answers
+from tocsin.triage.consensus.answers import DECLINED, UNKNOWN, Answers
 from tocsin.triage.desk.project import Project
 from tocsin.triage.learner import Learner
 from tocsin.triage.plan import Plan

@@ -12,7 +12,7 @@ from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.files import AnyPath, atomic_write, refuse_overwrite
 from tocsin.core.tables import read_table, write_csv
 from tocsin.core.times import iso
-from tocsin.triage.answers import DECLINED, UNKNOWN, Answers
+from tocsin.triage.consensus.answers import DECLINED, UNKNOWN, Answers
 from tocsin.triage.desk.crew import Crew
 from tocsin.triage.desk.overview import crew_skills
 from tocsin.triage.desk.service import Desk

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tocsin.core.intervals import wilson_interval
-from tocsin.triage.answers import DECLINED, UNKNOWN
+from tocsin.triage.consensus.answers import DECLINED, UNKNOWN
 from tocsin.triage.crowd import skill_table
 from tocsin.triage.desk.crew import Crew
 from tocsin.triage.desk.project import Person

@@ -15,7 +15,7 @@ from tocsin.core.errors import TocsinError
 from tocsin.core.files import AnyPath
 from tocsin.core.tables import filled_rows
 from tocsin.core.times import iso
-from tocsin.triage.answers import DECLINED
+from tocsin.triage.consensus.answers import DECLINED
 from tocsin.triage.desk.creatures import Creatures
 from tocsin.triage.desk.crew import Crew
 from tocsin.triage.desk.project import Person, Project

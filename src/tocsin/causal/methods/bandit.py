@@ -9,8 +9,8 @@ from itertools import product
 
 import numpy as np
 
+from tocsin.causal.methods.search import causal_prior
 from tocsin.causal.records import Choice, Knowledge
-from tocsin.causal.search import causal_prior
 from tocsin.causal.space import Setting, Space
 from tocsin.core.arrays import Floats
 from tocsin.core.errors import TocsinError

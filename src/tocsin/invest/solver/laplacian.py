@@ -9,7 +9,7 @@ import numpy as np
 
 from tocsin.core.arrays import Floats, Ints
 from tocsin.core.compiled import kernel
-from tocsin.invest.normal import backward, forward, multiply
+from tocsin.invest.solver.normal import backward, forward, multiply
 from tocsin.invest.steps import Arcs
 
 _MOST_ITERATIONS = 300

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from tocsin.core.arrays import Floats, Ints
-from tocsin.triage.skills import sureness
+from tocsin.triage.consensus.skills import sureness
 
 GRID = np.linspace(0.015, 0.985, 33)
 # For the cheapest analysts and the dearest: how far they are from guessing to perfect, and that prior's weight.

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tocsin.causal.graph import CausalGraph, is_lagged, unprimed
+from tocsin.causal.models.graph import CausalGraph, is_lagged, unprimed
 from tocsin.core.arrays import Floats
 from tocsin.core.errors import TocsinError
 from tocsin.core.intervals import Estimate, estimate

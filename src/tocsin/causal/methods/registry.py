@@ -1,9 +1,9 @@
 """The methods, by name."""
 
-from tocsin.causal.bandit import Bandit
+from tocsin.causal.methods.bandit import Bandit
+from tocsin.causal.methods.search import RandomSearch, Search
 from tocsin.causal.problem import Problem
 from tocsin.causal.records import Knowledge, Strategy
-from tocsin.causal.search import RandomSearch, Search
 from tocsin.causal.space import MAX_SETS, Space, intervention_sets
 from tocsin.core.errors import TocsinError, unknown
 

@@ -11,7 +11,7 @@ some of the steps is a flow on the whole graph, so the bound holds there too.
 import numpy as np
 
 from tocsin.core.arrays import Floats
-from tocsin.invest.interior import InteriorPoint, Program
+from tocsin.invest.solver.interior import InteriorPoint, Program
 from tocsin.invest.steps import Tree
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tocsin.causal.model import Observations
+from tocsin.causal.models.model import Observations
 from tocsin.core.arrays import Floats, Ints
 from tocsin.core.errors import TocsinError, unknown
 

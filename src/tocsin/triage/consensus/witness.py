@@ -9,8 +9,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from tocsin.core.arrays import Floats, Ints
+from tocsin.triage.consensus.skills import normalise
 from tocsin.triage.pool import Pool
-from tocsin.triage.skills import normalise
 
 _RIDGE = 0.5
 _TRUST_SPREAD = 1.5  # of the prior, as a share of the usual trust

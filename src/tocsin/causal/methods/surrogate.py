@@ -19,7 +19,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 from scipy.special import ndtr
 
-from tocsin.causal.prior import matern
+from tocsin.causal.methods.prior import matern
 from tocsin.core.arrays import Bools, Floats, Ints
 
 _PARTICLES, _KEPT = 32, 4

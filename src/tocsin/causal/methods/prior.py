@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from tocsin.causal.model import NOISE, Mechanism, StructuralModel, Values
-from tocsin.causal.regression import Regression
+from tocsin.causal.models.model import NOISE, Mechanism, StructuralModel, Values
+from tocsin.causal.models.regression import Regression
 from tocsin.causal.space import Setting, Space
 from tocsin.core.arrays import Floats
 from tocsin.core.seeds import generator

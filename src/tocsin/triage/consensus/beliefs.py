@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from tocsin.core.arrays import Bools, Floats, Ints
-from tocsin.triage.answers import DECLINED, UNKNOWN, Answers
 from tocsin.triage.classifier import Model
-from tocsin.triage.confidence import confidence
+from tocsin.triage.consensus.answers import DECLINED, UNKNOWN, Answers
+from tocsin.triage.consensus.confidence import confidence
+from tocsin.triage.consensus.skills import Agreement, Skills, information, normalise, one_coin
+from tocsin.triage.consensus.standing import Standing, by_class
+from tocsin.triage.consensus.witness import Witness
 from tocsin.triage.pool import Pool
-from tocsin.triage.skills import Agreement, Skills, information, normalise, one_coin
-from tocsin.triage.standing import Standing, by_class
-from tocsin.triage.witness import Witness
 
 SETTLED = 0.95
 _ROUNDS = 6

@@ -4,13 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from tocsin.causal.acquisition import candidates, maximise
 from tocsin.causal.fitting import fit_problem
-from tocsin.causal.prior import DRAWS, CausalPrior
+from tocsin.causal.methods.acquisition import candidates, maximise
+from tocsin.causal.methods.prior import DRAWS, CausalPrior
+from tocsin.causal.methods.surrogate import Outcomes, Points, Surrogate, expected_improvement
+from tocsin.causal.models.sets import pomis
 from tocsin.causal.records import Choice, Knowledge, Trial
-from tocsin.causal.sets import pomis
 from tocsin.causal.space import Setting, Space
-from tocsin.causal.surrogate import Outcomes, Points, Surrogate, expected_improvement
 from tocsin.core.arrays import Floats, Ints
 from tocsin.core.intervals import Estimate
 from tocsin.core.seeds import generator

@@ -11,8 +11,8 @@ from scipy import sparse
 from scipy.special import betaincinv
 
 from tocsin.core.arrays import Floats, Ints
-from tocsin.triage.answers import DECLINED, UNKNOWN, Answers
-from tocsin.triage.confidence import confidence
+from tocsin.triage.consensus.answers import DECLINED, UNKNOWN, Answers
+from tocsin.triage.consensus.confidence import confidence
 
 _PRIOR = 2.0  # what the prior weighs, in answers
 

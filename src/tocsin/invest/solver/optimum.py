@@ -11,8 +11,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tocsin.core.arrays import Bools, Floats, Ints
-from tocsin.invest.certificate import lower_bound
-from tocsin.invest.interior import Guess, InteriorPoint, Program, log_loss
+from tocsin.invest.solver.certificate import lower_bound
+from tocsin.invest.solver.interior import Guess, InteriorPoint, Program, log_loss
 from tocsin.invest.steps import Arcs, Steps
 
 TOLERANCE = 1e-8  # the gap sought, in the logarithm of the loss

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from tocsin.core.arrays import Floats, Ints
-from tocsin.triage.answers import DECLINED, UNKNOWN, Answers
+from tocsin.triage.consensus.answers import DECLINED, UNKNOWN, Answers
 
 _MIXES = np.linspace(0, 1, 41)  # of the two rules' log-odds
 _RELUCTANCE = 20.0  # of the prior against Bayes' rule; it takes some dozens of gold items to overcome

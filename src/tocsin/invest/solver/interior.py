@@ -17,8 +17,8 @@ from scipy.sparse import csr_array
 
 from tocsin.core.arrays import Floats, Ints
 from tocsin.core.compiled import kernel
-from tocsin.invest.laplacian import LaplacianEquations
-from tocsin.invest.normal import NormalEquations, multiply
+from tocsin.invest.solver.laplacian import LaplacianEquations
+from tocsin.invest.solver.normal import NormalEquations, multiply
 from tocsin.invest.steps import Arcs
 
 _MOST_ITERATIONS = 150

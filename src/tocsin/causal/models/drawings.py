@@ -8,7 +8,7 @@ from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
-from tocsin.causal.graph import reach
+from tocsin.causal.models.graph import reach
 from tocsin.core.errors import TocsinError
 
 Link = tuple[str, str, str]  # cause, -> or <->, effect

@@ -7,7 +7,7 @@ A minimal intervention set (MIS) has no member that the others cut off from the 
 from collections.abc import Collection, Sequence
 from itertools import combinations
 
-from tocsin.causal.graph import CausalGraph, Names, reach
+from tocsin.causal.models.graph import CausalGraph, Names, reach
 from tocsin.core.errors import TocsinError
 
 MAX_CONTROLS = 12

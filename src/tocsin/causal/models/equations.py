@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from tocsin.causal.graph import PRIME, CausalGraph, unprimed
-from tocsin.causal.model import NOISE, Mechanism, Normal, StructuralModel
+from tocsin.causal.models.graph import PRIME, CausalGraph, unprimed
+from tocsin.causal.models.model import NOISE, Mechanism, Normal, StructuralModel
 from tocsin.core.errors import TocsinError, unknown
 
 MAX_LENGTH = 2000

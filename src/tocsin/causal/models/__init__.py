@@ -1,0 +1,1 @@
+"""Causal graphs, structural models over them, and their data."""

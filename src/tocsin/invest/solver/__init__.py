@@ -1,0 +1,1 @@
+"""One defender's convex problem: the interior-point method, its linear algebra, and its certificate."""

@@ -1,0 +1,1 @@
+"""From answers to labels, their confidence, and the analysts' skills."""
