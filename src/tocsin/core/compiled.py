@@ -6,8 +6,10 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.event import Event, Listener, register
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., object])
+RULE_OPTIONS: Any = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": True}
 
 
 class _Notice(Listener):
@@ -40,3 +42,9 @@ def kernel(function: F, **options: bool) -> F:
 def inlined(function: F) -> F:
     """Compile a small helper into the kernels that call it."""
     return cast(F, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def rule(function: F) -> F:
+    """Compile a part of a simulator. It allocates nothing, so it can skip the counting of array references."""
+    register_jitable(**RULE_OPTIONS)(function)
+    return function
