@@ -13,7 +13,7 @@ import numpy as np
 
 from tocsin import stopping
 from tocsin.core.config import read_config
-from tocsin.stopping.files import locate
+from tocsin.stopping.files.models import locate
 
 MODELS = ("single-stop-uniform", "three-stops", "csle-default")
 
@@ -41,7 +41,7 @@ def measured_poster(data):
     spec, table = read_config(locate("poster")), str(data / "testbed-histograms.csv")
     for name, metric in (("severe alerts", "num_new_severe_alerts"), ("warnings", "num_new_warning_alerts")):
         spec["observations"]["counters"][name] = {"histograms": table, "metric": metric}
-    return stopping.StoppingModel.from_dict(spec)
+    return stopping.parse_model(spec)
 
 
 def exact(data, _):
@@ -63,7 +63,7 @@ def simulator(data, csle):
         return stopping.simulate(model, policy, 2_000_000).steps
 
     def vector():
-        env = stopping.StoppingVectorEnv(model, 4096)
+        env = stopping.StoppingVectorEnv(model, 4096, autoreset_mode="SameStep")
         seen = env.reset(seed=0)[0]
         for _ in range(2000):
             seen = env.step(seen[:, 0] > 0.5)[0]

@@ -6,7 +6,7 @@ from tocsin.core.errors import TocsinError
 from tocsin.report.stopping import study_page
 from tocsin.stopping import BeliefPolicy, load_model
 from tocsin.stopping.dynamics import Dynamics
-from tocsin.stopping.pomdp import pomdp_text
+from tocsin.stopping.files.pomdp import pomdp_text
 from tocsin.stopping.simulation import LENGTH, Start, run_episodes
 
 NAMES = ["single-stop-uniform", "three-stops", "csle-default"]

@@ -6,7 +6,7 @@ from scipy import stats
 
 from tocsin.core.errors import TocsinError
 from tocsin.identify.counts import CountModel, fit_counts
-from tocsin.stopping import StoppingModel, load_model
+from tocsin.stopping import load_model, parse_model
 
 BASE = {
     "stops": 2,
@@ -66,15 +66,15 @@ def test_a_mistyped_example_gets_the_near_miss(cli):
     ],
 )
 def test_named_distributions_agree_with_scipy(named, reference):
-    quiet = StoppingModel.from_dict(BASE | seeing(named)).quiet
+    quiet = parse_model(BASE | seeing(named)).quiet
     assert quiet == pytest.approx(reference.pmf(np.arange(quiet.size)), abs=1e-6)
 
 
 def test_counters_multiply_and_survive_a_round_trip():
     counters = {"a": BASE["observations"], "b": {"quiet": [0.5, 0.3, 0.2], "intrusion": [0.1, 0.9]}}
-    model = StoppingModel.from_dict(BASE | {"observations": {"counters": counters}})
+    model = parse_model(BASE | {"observations": {"counters": counters}})
     assert model.quiet.reshape(model.counter_sizes)[1, 2] == pytest.approx(0.1 * 0.2)
-    assert StoppingModel.from_dict(json.loads(json.dumps(model.to_dict()))).to_dict() == model.to_dict()
+    assert parse_model(json.loads(json.dumps(model.to_dict()))).to_dict() == model.to_dict()
 
 
 def test_an_identified_model_is_found_beside_the_file(tmp_path):
@@ -85,7 +85,7 @@ def test_an_identified_model_is_found_beside_the_file(tmp_path):
 
 
 def fitted_to(path, **more):
-    return StoppingModel.from_dict(BASE | {"observations": {"histograms": str(path), **more}})
+    return parse_model(BASE | {"observations": {"histograms": str(path), **more}})
 
 
 def test_the_testbed_model_keeps_the_measured_means_and_zeros(shared):

@@ -102,10 +102,21 @@ def test_gymnasiums_checker(observe):
     check_env(gymnasium.make("tocsin/Stopping-v0", model="csle-default", observe=observe).unwrapped)
 
 
+def test_observation_wrappers_and_render_mode():
+    assert gymnasium.make("tocsin/Stopping-v0", render_mode=None).reset(seed=0)[0].tolist() == [0, 3]
+    inner = gymnasium.make_vec("tocsin/Stopping-v0", 2, model="single-stop-uniform", render_mode=None)
+    env = gymnasium.wrappers.vector.RescaleObservation(inner, 0, 2)
+    assert env.reset(seed=0)[0].tolist() == [[0, 2]] * 2
+    assert env.step([1, 0])[2].tolist() == [True, False]
+    seen, rewards, ended, *_ = env.step([1, 1])
+    assert (seen[0].tolist(), rewards[0], ended.tolist()) == ([0, 2], 0, [False, True])
+    assert gymnasium.wrappers.vector.NormalizeObservation(inner).reset(seed=0)[0].shape == (2, 2)
+
+
 def test_the_vector_environment_works_under_gymnasiums_wrappers():
     model = load_model("csle-default")
     solution = stopping.solve_exact(model)
-    inner = gymnasium.make_vec("tocsin/Stopping-v0", 500, model=model)
+    inner = gymnasium.make_vec("tocsin/Stopping-v0", 500, model=model, autoreset_mode="SameStep")
     assert isinstance(inner, StoppingVectorEnv)
     env = gymnasium.wrappers.vector.DictInfoToList(inner)
     seen, earned, returns = env.reset(seed=0)[0], np.zeros(500), [[] for _ in range(500)]

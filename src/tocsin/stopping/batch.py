@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tocsin.core.arrays import Bools, Floats, Ints
+from tocsin.core.chance import draw, new_streams
 from tocsin.core.compiled import kernel
 from tocsin.core.seeds import generator
 from tocsin.stopping.belief import advance_odds
-from tocsin.stopping.dynamics import ENDED, ENDS, Dynamics, check_count, draw, faded, observe, transition
+from tocsin.stopping.dynamics import ENDED, ENDS, Dynamics, check_count, faded, observe, transition
 from tocsin.stopping.model import INTRUSION, QUIET, StoppingModel
 from tocsin.stopping.simulation import CUT, EARLY, LENGTH, RETURN, Simulated, chunks
 
@@ -81,7 +82,7 @@ class Batch:
         self._fixed = (*dynamics.tables, dynamics.sizes, dynamics.onset, float(decay))
 
     def seed(self, rng: np.random.Generator) -> None:
-        self.streams[:] = rng.integers(1 << 64, size=len(self.streams), dtype=np.uint64)
+        self.streams[:] = new_streams(rng, len(self.streams))
 
     def step(self) -> None:
         _step(*self._fixed, self.table, self.streams, self.actions)

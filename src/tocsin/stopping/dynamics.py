@@ -7,11 +7,12 @@ same number of them. Two policies under one seed therefore meet the same onsets 
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from tocsin.core.arrays import Floats, Ints
+from tocsin.core.chance import draw as draw
+from tocsin.core.chance import stream_of as stream_of
 from tocsin.core.compiled import inlined
 from tocsin.core.errors import TocsinError
 from tocsin.stopping.belief import CERTAIN
@@ -21,30 +22,6 @@ ENDED = 2  # the state after the last step
 ENDS = 2  # the column of `rules` that follows the two rewards
 MAX_EPISODES = 100_000_000
 MAX_HORIZON = 100_000_000
-
-Stream = Any  # an unsigned 64-bit word, which Numba keeps apart from other integers
-_GOLDEN, _MIX_1, _MIX_2 = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB], np.uint64)
-_11, _27, _30, _31 = np.array([11, 27, 30, 31], np.uint64)
-
-
-@inlined
-def _mixed(word: Stream) -> Stream:
-    word = (word ^ (word >> _30)) * _MIX_1
-    word = (word ^ (word >> _27)) * _MIX_2
-    return word ^ (word >> _31)
-
-
-@inlined
-def stream_of(seed: int, episode: int) -> Stream:
-    """Where this episode's stream starts."""
-    return _mixed(_mixed(np.uint64(seed)) + np.uint64(episode) * _GOLDEN)
-
-
-@inlined
-def draw(stream: Stream) -> tuple[Stream, float]:
-    """SplitMix64: the stream moved on, and a uniform number from 0 up to 1."""
-    stream = stream + _GOLDEN
-    return stream, np.int64(_mixed(stream) >> _11) * 2.0**-53
 
 
 @inlined

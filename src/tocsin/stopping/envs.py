@@ -7,7 +7,7 @@ The actions are 0, continue, and 1, stop. Rewards are not discounted. What the a
 """
 
 from os import PathLike
-from typing import Any, ClassVar
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -19,7 +19,8 @@ from tocsin.core.arrays import Floats
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.stopping.batch import BELIEF, LEFT, REWARD, STATE, STEP, Batch
 from tocsin.stopping.dynamics import ENDED
-from tocsin.stopping.model import StoppingModel, load_model
+from tocsin.stopping.files.models import load_model
+from tocsin.stopping.model import StoppingModel
 
 Seen = NDArray[np.float32]
 Source = StoppingModel | str | PathLike[str]
@@ -84,6 +85,7 @@ class StoppingEnv(_Episodes, gymnasium.Env[Seen, Any]):
         memory: int = 4,
         horizon: int | None = None,
         decay: float = 0.0,
+        render_mode: None = None,
     ):
         self.observation_space = self._build(model, 1, observe, memory, horizon, decay)
         self.action_space = gymnasium.spaces.Discrete(2)
@@ -113,9 +115,7 @@ class StoppingEnv(_Episodes, gymnasium.Env[Seen, Any]):
 
 
 class StoppingVectorEnv(_Episodes, VectorEnv[Any, Any, Any]):
-    """Many episodes in one compiled step. One that ends starts again in the same step."""
-
-    metadata: ClassVar[dict[str, Any]] = {"autoreset_mode": AutoresetMode.SAME_STEP}  # type: ignore[misc]
+    """Many episodes in one compiled step. Gymnasium's observation wrappers need its default mode of autoreset."""
 
     def __init__(
         self,
@@ -125,8 +125,11 @@ class StoppingVectorEnv(_Episodes, VectorEnv[Any, Any, Any]):
         memory: int = 4,
         horizon: int | None = None,
         decay: float = 0.0,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: None = None,
     ):
-        self.num_envs = num_envs
+        self.num_envs, self.metadata = num_envs, {"autoreset_mode": AutoresetMode(autoreset_mode)}
+        self._over = np.zeros(num_envs, np.bool_)
         self.single_observation_space = self._build(model, num_envs, observe, memory, horizon, decay)
         self.single_action_space = gymnasium.spaces.Discrete(2)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
@@ -137,11 +140,13 @@ class StoppingVectorEnv(_Episodes, VectorEnv[Any, Any, Any]):
     ) -> tuple[Seen, dict[str, Any]]:
         super().reset(seed=seed)
         self._seed(seed, self.np_random)
-        self.batch.table[(options or {}).get("reset_mask", slice(None))] = self.batch.fresh
+        chosen = (options or {}).get("reset_mask", slice(None))
+        self.batch.table[chosen], self._over[chosen] = self.batch.fresh, False
         return self._show(self.batch.table), {}
 
     def step(self, actions: Any) -> tuple[Seen, Floats, Any, Any, dict[str, Any]]:
-        if not self._seeded:
+        autoreset = self.metadata["autoreset_mode"]
+        if not self._seeded or (autoreset == AutoresetMode.DISABLED and self._over.any()):
             raise gymnasium.error.ResetNeeded("no episode is running; call reset")
         batch, table, given = self.batch, self.batch.table, np.asarray(actions)
         if given.shape != (self.num_envs,):
@@ -150,8 +155,12 @@ class StoppingVectorEnv(_Episodes, VectorEnv[Any, Any, Any]):
             raise bad_action(given[wrong][0].item())
         batch.actions[0] = given
         batch.step()
+        table[self._over] = batch.fresh
         rewards, ended = table[:, REWARD].copy(), table[:, STATE] == ENDED
         over = ended | (table[:, STEP] >= self.horizon)
+        if autoreset != AutoresetMode.SAME_STEP:
+            self._over = over
+            return self._show(table), rewards, ended, over & ~ended, {}
         last, rows = self._show(table), np.flatnonzero(over)
         seen = last.copy()
         table[rows], seen[rows] = batch.fresh, self._show(batch.fresh)

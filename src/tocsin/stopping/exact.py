@@ -114,7 +114,7 @@ def solve_exact(model: StoppingModel, tolerance: float = 1e-4, max_points: int =
 
     If `max_points` points are too few for that, the bounds still hold, and a warning says how wide they are.
 
-    >>> from tocsin.stopping.model import load_model
+    >>> from tocsin.stopping import load_model
     >>> solution = solve_exact(load_model("single-stop-uniform"))
     >>> round(solution.value, 6), round(solution.thresholds[0] * 14, 6)
     (-17.5, 5.0)

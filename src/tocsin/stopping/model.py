@@ -11,7 +11,6 @@ Whatever depends on the stops left is indexed by *level*: level 0 has one stop l
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property, reduce
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -190,7 +189,7 @@ class StoppingModel:
     @classmethod
     def from_dict(cls, spec: Mapping[str, Any]) -> "StoppingModel":
         """Build a model from the contents of a model file."""
-        from tocsin.stopping.files import parse_model
+        from tocsin.stopping.files.models import parse_model
 
         return parse_model(spec)
 
@@ -212,11 +211,3 @@ class StoppingModel:
             "rewards": plain(self.rewards),
             "ends": plain(self.ends),
         }
-
-
-def load_model(source: str | PathLike[str]) -> StoppingModel:
-    """Read a YAML or JSON model file, or the built-in example of that name."""
-    # The file schema needs pydantic, which a caller who builds models in memory should not wait for.
-    from tocsin.stopping.files import read_model
-
-    return read_model(source)

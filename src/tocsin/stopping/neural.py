@@ -72,7 +72,7 @@ def learn_ppo(model: StoppingModel, seed: int = 0, steps: int = POSTER.steps) ->
             dynamics, CountPolicy(network), episodes, own, memory=MEMORY, horizon=horizon
         ).value
 
-    env = StoppingVectorEnv(model, COPIES, "counts", MEMORY, horizon)
+    env = StoppingVectorEnv(model, COPIES, "counts", MEMORY, horizon, autoreset_mode="SameStep")
     settings = replace(POSTER, steps=steps, discount=model.discount, anneal=True)
     run = train_ppo(env, settings, seed, score=lambda network: value(network, 10_000, "curve").mean)
     return run, value(run.policy, 2_000_000, "final")

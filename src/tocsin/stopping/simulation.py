@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tocsin.core.arrays import Floats, Ints
+from tocsin.core.chance import draw, stream_of
 from tocsin.core.compiled import inlined, kernel
 from tocsin.core.errors import TocsinError
 from tocsin.core.intervals import Estimate, estimate
@@ -17,10 +18,8 @@ from tocsin.stopping.dynamics import (
     ENDS,
     Dynamics,
     check_count,
-    draw,
     faded,
     observe,
-    stream_of,
     transition,
 )
 from tocsin.stopping.model import INTRUSION, QUIET, StoppingModel

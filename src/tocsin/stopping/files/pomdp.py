@@ -7,15 +7,11 @@ import numpy as np
 
 from tocsin.core.errors import TocsinError
 from tocsin.core.files import write_text
+from tocsin.planning.cassandra import number_text
 from tocsin.stopping.model import INTRUSION, QUIET, StoppingModel
 
 MAX_OBSERVATIONS = 200_000
 _ACTIONS = ("continue", "stop")
-
-
-def _number(value: float) -> str:
-    """In full, with a point and no exponent, which every reader takes."""
-    return np.format_float_positional(value + 0.0, trim="0")
 
 
 def _steps(model: StoppingModel, left: int, action: int) -> Iterator[str]:
@@ -27,8 +23,8 @@ def _steps(model: StoppingModel, left: int, action: int) -> Iterator[str]:
     for state, label in ((QUIET, "quiet"), (INTRUSION, "intrusion")):
         for target, chance in (moves[label] if after else {"ended": 1.0}).items():
             if chance:
-                yield f"T: {name} : {label}-{left} : {target} {_number(chance)}"
-        yield f"R: {name} : {label}-{left} : * : * {_number(model.reward_table[left - 1, action, state])}"
+                yield f"T: {name} : {label}-{left} : {target} {number_text(chance)}"
+        yield f"R: {name} : {label}-{left} : * : * {number_text(model.reward_table[left - 1, action, state])}"
 
 
 def pomdp_text(model: StoppingModel) -> str:
@@ -41,7 +37,7 @@ def pomdp_text(model: StoppingModel) -> str:
     counts = np.stack(np.unravel_index(seen, model.counter_sizes), axis=1).tolist()
     lines = [
         "# Optimal stopping, exported by Tocsin.",
-        f"discount: {_number(model.discount)}",
+        f"discount: {number_text(model.discount)}",
         "values: reward",
         f"states: {' '.join(states)} ended",
         f"actions: {' '.join(_ACTIONS)}",
@@ -53,7 +49,7 @@ def pomdp_text(model: StoppingModel) -> str:
         "",
     ]
     for label, chances in (("quiet", model.quiet), ("intrusion", model.intrusion)):
-        row = " ".join(map(_number, chances[seen])) + " 0.0"
+        row = " ".join(map(number_text, chances[seen])) + " 0.0"
         lines += [line for left in levels for line in (f"O: * : {label}-{left}", row)]
     return "\n".join([*lines, "O: * : ended : end 1.0", ""])
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Tag, model_validator
 
+from tocsin.core import examples
 from tocsin.core.arrays import Floats
 from tocsin.core.config import Config, read_config, validate
 from tocsin.core.errors import TocsinError, unknown
@@ -16,7 +17,7 @@ from tocsin.stopping.distributions import Count, Named
 from tocsin.stopping.game.model import GameRewards, StoppingGame
 from tocsin.stopping.model import Counter, Ends, Rewards, StoppingModel, distributions, joint
 
-EXAMPLES = Path(__file__).parents[1] / "examples" / "stopping"
+EXAMPLES = examples.EXAMPLES / "stopping"
 
 # Telling the forms apart first gives one message for a fault, and not one for each form.
 PerLevel = Annotated[
@@ -72,7 +73,7 @@ class Observations(Config):
 
     def _count_model(self, folder: Path) -> CountModel:
         if self.histograms:
-            from tocsin.stopping.histograms import identify_histograms
+            from tocsin.stopping.files.histograms import identify_histograms
 
             return identify_histograms(folder / self.histograms, self.metric, self.method)
         path = folder / str(self.identified)
@@ -118,7 +119,7 @@ class _GameFile(Config):
 
 
 @contextmanager
-def blaming(file: Path | None) -> Iterator[None]:
+def blaming(file: str | PathLike[str] | None) -> Iterator[None]:
     """Add the file's name to a fault that names none."""
     try:
         yield
@@ -158,7 +159,7 @@ def parse_model(spec: object, file: Path | None = None) -> StoppingModel:
         return StoppingModel(form.stops, form.discount, form.onset, quiet, intrusion, rewards, ends, counters)
 
 
-def read_model(source: str | PathLike[str]) -> StoppingModel:
+def load_model(source: str | PathLike[str]) -> StoppingModel:
     """Read a model file, or the built-in example of that name."""
     path = locate(source)
     return parse_model(read_config(path), path)
