@@ -2,12 +2,17 @@
 
 import copy
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 from tocsin.core.errors import TocsinError
 from tocsin.netsim import Batch, Rollout, compare, load_episode, load_mode, record_episode, simulate
+from tocsin.netsim.batch import make_board
+from tocsin.netsim.engine.parts import unused_parts
+from tocsin.report.netsim_summary import verdict
 from tocsin.report.page import read_header
 
 CLEARLY = 0.9999
@@ -67,6 +72,7 @@ def test_ppo_beats_random_play_and_can_be_stored(cli, tmp_path):
     outputs = ("--save-defender", stored, "--report", report)
     found = cli(*game, "--defender", "ppo,random", "--train-steps", 60_000, *outputs).json
     assert found["gain"]["mean"] > 5 * found["gain"]["se"]
+    assert found["discount"] == 0.7
     assert "How ppo learned" in report.read_text()
     assert cli(*game, "--defender", stored, "--batch-size", 7).json["reward"] == found["reward"]
     assert "was trained on" in cli("simulate", "--defender", stored).err
@@ -174,3 +180,51 @@ def test_the_pages_in_a_browser(cli, page, tmp_path):
     page.goto(report.as_uri())
     page.wait_for_selector("body[data-drawn]")
     assert page.locator(".chart .main-svg").count() >= 3
+
+
+@pytest.mark.parametrize(("mode", "episodes"), [("standard", 8), ("dcbo", 20)])
+def test_rollout_mends_the_heuristics_habits(shared, mode, episodes):
+    game = (shared / "netsim" / "mode_dcbo.json", shared / "netsim" / "net_default18.json")
+    found = compare(*game if mode == "dcbo" else (mode, "office"), ["heuristic", "rollout"], episodes).results
+    assert found["rollout"].gain(found["heuristic"]).interval(0.99)[0] > 0
+
+
+@pytest.mark.parametrize("episodes", [10, 100])
+@pytest.mark.parametrize(
+    ("mode", "defender"), [("standard", "heuristic"), ("standard", "random"), ("deception", "heuristic")]
+)
+def test_the_printed_intervals_cover_the_truth(mode, defender, episodes):
+    """The heuristic seldom loses, so that most small runs see no loss."""
+    truth = compare(mode, "office", ["idle", defender], 20_000, seed=1000).results
+    board = make_board(mode, "office")
+    covered = []
+    for seed in range(100):
+        idle, own = compare(
+            board.mode, board.networks, ["idle", defender], episodes, seed=seed
+        ).results.values()
+        claims = own.reward_interval, own.win_interval, own.gain_interval(idle)
+        facts = truth[defender].reward, truth[defender].win_rate, truth[defender].gain(truth["idle"])
+        covered.append([low <= fact.mean <= high for (low, high), fact in zip(claims, facts, strict=True)])
+    assert np.mean(covered, axis=0).min() >= 0.89
+
+
+def test_equal_defenders_are_seldom_told_apart():
+    def other(batch):
+        return rng.integers(batch.board.actions, size=batch.size)
+
+    rng = np.random.default_rng(0)
+    runs = [compare("containment", "plant", ["random", other], 12, seed=seed) for seed in range(60)]
+    assert sum(" leads " in verdict(run) for run in runs) <= 6
+
+
+def test_a_lean_engine_plays_the_same_games():
+    flags = ["simulate", "--defender", "random", "--episodes", "50", "--json"]
+    lean = json.loads(subprocess.check_output([sys.executable, "-m", "tocsin", *flags]))
+    assert lean["reward"] == vars(simulate("standard", "office", "random", 50).reward)
+    unused = {mode: unused_parts(make_board(mode, "office").rules) for mode in ("deception", "waves")}
+    assert not {"decoys", "isolation", "spread", "infection", "weights"} & set(unused["deception"])
+    assert not {"wave", "entries", "weights"} & set(unused["waves"])
+
+
+def test_a_game_may_be_all_grace_period():
+    assert simulate({"max_steps": 1, "grace_period": 1}, "office", "idle", 5).win_rate.mean == 1

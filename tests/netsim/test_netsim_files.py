@@ -11,7 +11,7 @@ import yaml
 from tocsin.core.errors import TocsinError
 from tocsin.core.examples import EXAMPLES
 from tocsin.netsim import Batch, Host, connected, load_mode, load_network, mesh, p2p, ring, simulate, star
-from tocsin.netsim.titan_keys import KEYS
+from tocsin.netsim.titan.keys import KEYS
 
 TITAN = {
     "red": {
@@ -163,7 +163,7 @@ def test_legacy_placement_fills_in_what_the_network_leaves_unsaid(write):
             ),
             "contradicts .*gives_random_vulnerability",
         ),
-        (changed(game_rules__grace_period_length=30), "more than game_rules.grace_period_length"),
+        (changed(game_rules__grace_period_length=3000), "at least game_rules.grace_period_length"),
         (
             changed(game_rules__blue_loss_condition__target_node_lost=True),
             "target_specific_node.target: found nothing",

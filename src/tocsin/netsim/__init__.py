@@ -15,9 +15,9 @@ _NAMES = {
     "generators": "connected mesh p2p ring star",
     "learned": "PpoDefender load_defender train_defender",
     "mode": "Mode Placement",
-    "mode_files": "load_mode",
+    "files.modes": "load_mode",
     "network": "Host Network",
-    "network_files": "from_networkx load_network",
+    "files.networks": "from_networkx load_network",
     "rollout": "Rollout",
 }
 __all__, __getattr__ = lazy_names(__name__, {module: names.split() for module, names in _NAMES.items()})

@@ -1,5 +1,6 @@
 """Many games stepped together. Everything else, from the Gymnasium environments to `simulate`, is built on this."""
 
+import copy
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,10 +20,10 @@ from tocsin.netsim.board import MAX_MATRIX_NODES, Board, Observation, set_up
 from tocsin.netsim.engine import state as s
 from tocsin.netsim.engine import step as engine
 from tocsin.netsim.engine.state import PASS, Array
+from tocsin.netsim.files.modes import ModeSource, load_mode
+from tocsin.netsim.files.networks import NetworkSource, load_network
 from tocsin.netsim.mode import Mode
-from tocsin.netsim.mode_files import ModeSource, load_mode
 from tocsin.netsim.network import Network
-from tocsin.netsim.network_files import NetworkSource, load_network
 
 MAX_BYTES = 4 * 2**30
 _WORK_A_THREAD = 20_000  # nodes times steps; less than this is done before a thread has woken
@@ -104,11 +105,24 @@ class Batch:
         self.attacks: Array = np.zeros(
             (size, log_attacks * 4 * (board.slots + board.links.shape[1])), s.ATTACK
         )
-        self.orders: Array = np.full((2, size), PASS, np.int64)
-        self.arrays = (rules, board.ends, self.games, self.nodes, self.links, self.attacks)
-        self._arguments = (*self.arrays, board.nodes, board.links, self.orders)
+        self.bind(rules)
         self.games["network"] = np.arange(first, first + size) % len(board.networks)
         self.reset((self.mode.seed or 0) if seed is None else seed)
+
+    def bind(self, rules: Array) -> None:
+        """Play on under these rules."""
+        self.orders: Array = np.full((2, self.size), PASS, np.int64)
+        self.arrays = (rules, self.board.ends, self.games, self.nodes, self.links, self.attacks)
+        self._arguments = (*self.arrays, self.board.nodes, self.board.links, self.orders)
+
+    def take(self, rows: Ints, axis: int = 0) -> "Batch":
+        """Copies of these games as they stand, which log no attacks."""
+        taken = copy.copy(self)
+        taken.size, taken.games, taken.nodes = len(rows), self.games.take(rows), self.nodes.take(rows, axis)
+        taken.links = self.links[rows] if self.board.rules["decoys"][0] else self.links
+        taken.attacks = np.zeros((len(rows), 0), s.ATTACK)
+        taken.bind(self.arrays[0])
+        return taken
 
     vulnerability = property(lambda self: self.nodes["vulnerability"])
     initial_vulnerability = property(lambda self: self.nodes["initial"], doc="What a restore goes back to.")

@@ -29,7 +29,7 @@ class Layout:
     summary: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Board:
     """All that stays the same from one episode to the next. The arrays have a row for each network."""
 
@@ -159,6 +159,7 @@ def _mode_rules(mode: Mode) -> dict[str, Any]:
         "safe_change": 0 if isinstance(blue.make_safe, str) else blue.make_safe,
         "fresh_decoys": blue.fresh_decoys,
         "max_steps": mode.max_steps,
+        **{name: values[0] for name, values in s.HABITS.items()},
         "grace": mode.grace_period,
         "lose_high_value": mode.lose.high_value,
         "lose_target": mode.lose.target,

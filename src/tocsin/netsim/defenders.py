@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.netsim.batch import Batch, Networks, Reward
 from tocsin.netsim.board import Observation
+from tocsin.netsim.files.modes import ModeSource
 from tocsin.netsim.learned import TRAINING_STEPS, load_defender, train_defender
-from tocsin.netsim.mode_files import ModeSource
 from tocsin.netsim.rollout import Rollout
 
 Defender = str | Callable[[Batch], ArrayLike]
@@ -28,13 +28,14 @@ def make_defender(
     seed: int = 0,
     reward: Reward | None = None,
     training_steps: int = TRAINING_STEPS,
+    discount: float | None = None,
 ) -> Defender:
     """Make a named defender ready to play: "ppo" is trained, and a file is loaded."""
     if not isinstance(defender, str):
         return defender
     check_name(defender)
     if defender == "ppo":
-        return train_defender(mode, network, training_steps, seed=seed, reward=reward)
+        return train_defender(mode, network, training_steps, seed=seed, reward=reward, discount=discount)
     return (
         Rollout() if defender == "rollout" else defender if defender in DEFENDERS else load_defender(defender)
     )

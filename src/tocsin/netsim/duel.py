@@ -17,7 +17,7 @@ from tocsin.netsim.engine import state as s
 from tocsin.netsim.engine.state import Array
 from tocsin.netsim.engine.views import red_options
 from tocsin.netsim.envs import first_seed, observation_space, shaped
-from tocsin.netsim.mode_files import ModeSource
+from tocsin.netsim.files.modes import ModeSource
 
 RED_FEATURES = ("compromised", "in_reach", "location", "entry", "vulnerability", "high_value", "target")
 Each = dict[str, Any]

@@ -17,7 +17,7 @@ from tocsin.netsim.batch import Batch, Networks, Reward
 from tocsin.netsim.board import Board, Observation
 from tocsin.netsim.engine.state import Array
 from tocsin.netsim.engine.step import LOOK, RESTART, STEP, STEP_OR_RESTART
-from tocsin.netsim.mode_files import ModeSource
+from tocsin.netsim.files.modes import ModeSource
 
 Info = dict[str, Any]
 

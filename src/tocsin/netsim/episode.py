@@ -14,9 +14,9 @@ from tocsin.core.files import AnyPath, load_versioned, save_versioned
 from tocsin.netsim.batch import Batch, Reward
 from tocsin.netsim.defenders import Defender, make_defender, name_of, observation_of, play
 from tocsin.netsim.engine.state import BLUE_ACTIONS, RED_ACTIONS
-from tocsin.netsim.mode_files import ModeSource, load_mode
+from tocsin.netsim.files.modes import ModeSource, load_mode
+from tocsin.netsim.files.networks import NetworkSource, load_network
 from tocsin.netsim.network import Network
-from tocsin.netsim.network_files import NetworkSource, load_network
 
 KIND, VERSION = "network episode", 1
 MAX_NODES = 500

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,9 +14,11 @@ from tocsin.core.progress import track
 from tocsin.netsim.batch import Batch, Networks, Reward, make_board
 from tocsin.netsim.board import Board
 from tocsin.netsim.defenders import Defender, check_name, make_defender, name_of, observation_of, play
-from tocsin.netsim.learned import TRAINING_STEPS
+from tocsin.netsim.engine.parts import unused_parts, without
+from tocsin.netsim.engine.step import advance
+from tocsin.netsim.files.modes import ModeSource
+from tocsin.netsim.learned import TRAINING_STEPS, PpoDefender
 from tocsin.netsim.mode import Mode
-from tocsin.netsim.mode_files import ModeSource
 from tocsin.netsim.network import Network
 from tocsin.netsim.rollout import Rollout
 
@@ -26,13 +28,17 @@ _BYTES_A_BATCH = 4 * 2**20
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """How one defender did. `compromised_at[t]` counts nodes after step t, or at the end of a shorter game."""
+    """How one defender did. `compromised_at[t]` counts nodes after step t, or at the end of a shorter game.
+
+    `extremes` are the rewards of a bad loss and a good win, whether or not these episodes had one.
+    """
 
     name: str
     length: Estimate
     reward: Estimate
     win_rate: Estimate
     win_interval: tuple[float, float]
+    extremes: tuple[float, float]
     compromised_at: dict[int, Estimate]
     seconds: float
     steps_per_second: float
@@ -40,9 +46,35 @@ class Result:
     rewards: Floats = field(repr=False)
     defender: Defender = field(repr=False)
 
+    @property
+    def discount(self) -> float | None:
+        """The discount that PPO trained with, if it was trained here. The rewards reported are never discounted."""
+        return self.defender.discount if isinstance(self.defender, PpoDefender) else None
+
     def gain(self, other: "Result") -> Estimate:
         """This defender's reward less the other's, paired by episode."""
         return estimate(self.rewards - other.rewards)
+
+    @property
+    def reward_interval(self) -> tuple[float, float]:
+        """A 95% interval for the mean reward."""
+        return _guarded_interval(self.rewards, *self.extremes)
+
+    def gain_interval(self, other: "Result") -> tuple[float, float]:
+        """A 95% interval for `gain`."""
+        mine, theirs = (
+            np.subtract(self.extremes, self.reward.mean),
+            np.subtract(other.extremes, other.reward.mean),
+        )
+        gains = self.rewards - other.rewards
+        return _guarded_interval(
+            gains, *(gains.mean() + np.array([min(mine[0], -theirs[1]), max(mine[1], -theirs[0])]))
+        )
+
+
+def _guarded_interval(samples: Floats, low: float, high: float) -> tuple[float, float]:
+    """A rare loss can weigh on the mean and yet be in no sample, so each end allows for one more extreme episode."""
+    return estimate(np.append(samples, low)).interval()[0], estimate(np.append(samples, high)).interval()[1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,21 +124,36 @@ def compare(
     reward: Reward | None = None,
     batch_size: int | None = None,
     training_steps: int = TRAINING_STEPS,
+    discount: float | None = None,
+    lean: bool = False,
 ) -> Comparison:
-    """Let each defender play the same episodes. Without a seed, the mode's is used, or else 0."""
+    """Let each defender play the same episodes. Without a seed, the mode's is used, or else 0.
+
+    With `lean`, only what this mode and these defenders use is compiled. That halves the wait for a first run,
+    and each other kind of run then has a wait of its own.
+    """
     if not 1 <= episodes <= MAX_EPISODES:
         raise TocsinError(f"found {episodes:,} episodes; expected 1 to {MAX_EPISODES:,}")
     board = make_board(mode, network)
     seed = (board.mode.seed or 0) if seed is None else seed
-    results = {}
-    for name, given in _named(defenders).items():
-        defender = make_defender(given, board.mode, board.networks, seed, reward, training_steps)
+    results, named = {}, _named(defenders)
+    if lean and reward is None and not advance.signatures:  # type: ignore[attr-defined]
+        board = _trimmed(board, list(named.values()))
+    for name, given in named.items():
+        defender = make_defender(given, board.mode, board.networks, seed, reward, training_steps, discount)
         layout = observation_of(defender)
         own = board if layout == board.observation else make_board(board.mode, board.networks, layout)
         results[name] = _evaluate(name, _Job(own, defender, seed, reward), episodes, batch_size)
     return Comparison(
         board.mode, board.networks[0], episodes, seed, board.actions, board.layout.size, results
     )
+
+
+def _trimmed(board: Board, defenders: list[Defender]) -> Board:
+    if not all(each in ("random", "idle", "heuristic", "rollout") for each in defenders):
+        return board
+    unused = ["views", "act", *["heuristic"] * ("heuristic" not in defenders and "rollout" not in defenders)]
+    return replace(board, rules=without(board.rules, unused + unused_parts(board.rules)))
 
 
 def _named(defenders: Iterable[Defender] | Mapping[str, Defender]) -> dict[str, Defender]:
@@ -150,7 +197,7 @@ def _evaluate(name: str, job: _Job, episodes: int, batch_size: int | None) -> Re
     plans = isinstance(job.defender, Rollout)
     size = batch_size or max(1, _BYTES_A_BATCH // job.board.nodes[0].nbytes // (100 if plans else 1))
     parts = [range(start, min(start + size, episodes)) for start in range(0, episodes, size)]
-    warm = Batch(job.board)  # compiling is no part of the time
+    warm = Batch(job.board, reward=job.reward)  # compiling and tuning are no part of the time
     if isinstance(job.defender, Rollout):
         job.defender(warm)
     started = time.perf_counter()
@@ -160,12 +207,18 @@ def _evaluate(name: str, job: _Job, episodes: int, batch_size: int | None) -> Re
         played = [job(part) for part in track(parts, name)]
     seconds = time.perf_counter() - started
     lengths, rewards, wins, counts = (np.concatenate(each) for each in zip(*played, strict=True))
+    stakes, lose = job.board.mode.rewards, job.board.mode.lose
+    can_lose = lose.high_value or lose.target or lose.share
     return Result(
         name,
         estimate(lengths),
         estimate(rewards),
         estimate(wins),
         wilson_interval(int(wins.sum()), episodes),
+        (
+            min(rewards.min(), stakes.loss if can_lose else np.inf),
+            max(rewards.max(), stakes.win if not wins.any() else -np.inf),
+        ),
         {mark: estimate(column) for mark, column in zip(job.marks, counts.T, strict=True)},
         seconds,
         int(lengths.sum()) / seconds,

@@ -11,7 +11,7 @@ from tocsin.core.ppo import PpoPolicy, PpoRun, PpoSettings, train_ppo
 from tocsin.core.seeds import spawn_seeds
 from tocsin.netsim.batch import Batch, Networks, Reward
 from tocsin.netsim.board import Observation
-from tocsin.netsim.mode_files import ModeSource
+from tocsin.netsim.files.modes import ModeSource
 
 KIND, VERSION = "network defender", 1
 TRAINING_STEPS = 300_000
@@ -24,10 +24,11 @@ _MAX_NODES = 2000
 
 @dataclass(frozen=True, eq=False)
 class PpoDefender:
-    """Takes the likeliest action. `training` has the learning curve, unless this was loaded from a file."""
+    """Takes the likeliest action. `training` and `discount` tell how it learned, unless it was loaded from a file."""
 
     policy: PpoPolicy
     training: PpoRun | None = field(default=None, repr=False)
+    discount: float | None = None
     observation: ClassVar[Observation] = "compact"
 
     def __call__(self, batch: Batch) -> Ints:
@@ -66,9 +67,10 @@ def train_defender(
     *,
     seed: int = 0,
     reward: Reward | None = None,
+    discount: float | None = None,
     settings: PpoSettings | None = None,
 ) -> PpoDefender:
-    """Train on episodes other than those that `simulate` plays with this seed. `settings` overrides `steps`."""
+    """Train on episodes other than those that `simulate` plays with this seed. `settings` overrides the rest."""
     from tocsin.netsim.envs import NetworkVectorEnv
 
     env = NetworkVectorEnv(
@@ -78,7 +80,10 @@ def train_defender(
         raise TocsinError(f"found {env.batch.board.slots:,} nodes; PPO is limited to {_MAX_NODES:,}")
     # Most rewards judge each action at once, and a short view then learns much sooner.
     delayed = reward is not None or env.batch.mode.rewards.function in ("one_per_timestep", "zero_reward")
-    discount, gae_lambda = (0.95, 0.8) if delayed else (0.7, 0.3)
+    discount = (0.95 if delayed else 0.7) if discount is None else discount
+    if not 0 < discount <= 1:
+        raise TocsinError(f"found {discount}; expected a number above 0, up to 1", place="discount")
+    gae_lambda = 0.8 if discount > 0.8 else 0.3
     settings = settings or replace(_SETTINGS, steps=steps, discount=discount, gae_lambda=gae_lambda)
     run = train_ppo(env, settings, spawn_seeds(seed, 1, "training")[0])
-    return PpoDefender(run.policy, run)
+    return PpoDefender(run.policy, run, settings.discount)

@@ -215,9 +215,9 @@ class Mode(Config):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.grace_period >= self.max_steps:
+        if self.grace_period > self.max_steps:
             raise ValueError(
-                f"'max_steps' is {self.max_steps}; expected more than 'grace_period', {self.grace_period}"
+                f"'max_steps' is {self.max_steps}; expected at least 'grace_period', {self.grace_period}"
             )
         if self.lose.target and self.attacker.target is None:
             raise ValueError("'lose.target' needs 'attacker.target', the name of a node")

@@ -1,8 +1,8 @@
-"""Rollout planning, from what blue can see.
+"""The network game as a model for the planner, from what blue can see.
 
-At each step the planner draws worlds that fit blue's view, with hidden compromises placed by the heuristic's
-suspicions. It tries each shortlisted action in every one of them, with the same luck, and lets the heuristic
-play on. It leaves the heuristic's own choice only for a gain that stands clear of the noise.
+The particles are worlds that fit blue's view, with hidden compromises placed by the heuristic's suspicions.
+An action's return is that of the heuristic playing on after it. Looking one action ahead cannot mend a bad habit,
+which the heuristic would only take up a step later, so its settings are first tuned on whole simulated games.
 """
 
 from dataclasses import dataclass
@@ -11,22 +11,28 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from tocsin.core.arrays import Floats, Ints
+from tocsin.core.chance import Stream, derive
 from tocsin.core.errors import TocsinError
+from tocsin.core.intervals import estimate
 from tocsin.netsim.batch import Batch
+from tocsin.netsim.board import Board
+from tocsin.netsim.engine.blue import REDUCTION
+from tocsin.netsim.engine.state import HABITS, Array
 from tocsin.netsim.engine.views import imagine
+from tocsin.planning.planner import Planner
 
-_NODES_AT_ONCE = 2**16  # about 5 MB of imagined games
-_FINALISTS = 3
-_WEAKNESS = 0.1  # the share of the stakes that a unit of vulnerability puts at risk, next to a fatal node
-_CAUTION = 2  # standard errors
-_scratch: WeakKeyDictionary[Batch, Batch] = WeakKeyDictionary()
+_NODES_AT_ONCE = 2**16  # before each is copied for every action
+_CAUTION = 1.5  # standard errors
+_TUNING_WORK = 10_000_000  # nodes times steps, for each setting tried
+_TUNING_GAMES = 2**40  # the number of the first, far from any that is scored
+_calibrations: WeakKeyDictionary[Board, dict[object, "_Calibration"]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class Rollout:
     """A defender that looks `horizon` steps ahead in `samples` worlds, at actions on its `nodes` chief concerns."""
 
-    samples: int = 16
+    samples: int = 64
     horizon: int = 6
     nodes: int = 3
 
@@ -37,73 +43,110 @@ class Rollout:
             )
 
     def __call__(self, batch: Batch) -> Ints:
-        actions = batch.choose("heuristic")
-        options = self._shortlist(batch, actions)
-        playing = np.flatnonzero(~batch.over)
-        group = max(1, _NODES_AT_ONCE // (self.samples * _FINALISTS * batch.board.slots))
+        actions, playing = batch.choose("heuristic"), np.flatnonzero(~batch.over)
+        known = _calibrations.setdefault(batch.board, {})
+        if batch.reward_function not in known:
+            known[batch.reward_function] = _calibrate(batch)
+        model = _Worlds(self.horizon, self.nodes, known[batch.reward_function])
+        planner = Planner(rounds=max(1, (self.samples // 8).bit_length()), caution=_CAUTION)
+        group = max(1, _NODES_AT_ONCE // (self.samples * batch.board.slots))
         for start in range(0, len(playing), group):
             games = playing[start : start + group]
-            actions[games] = self._decide(batch, games, options[games])
+            worlds = batch.take(np.repeat(games, self.samples))
+            worlds.bind(model.calibration.rules)
+            imagine(*worlds.arrays, batch.board.nodes, np.tile(np.arange(self.samples), len(games)))
+            actions[games] = planner.choose(model, worlds, worlds.games["key"].reshape(len(games), -1))
         return actions
 
-    def _decide(self, batch: Batch, games: Ints, options: Ints) -> Ints:
-        """A few worlds pick the finalists, and fresh ones judge them against the heuristic, in column 0."""
-        first = -(-self.samples // 4)
-        scores = self._try(batch, games, options, range(first)).mean(axis=1)
-        scores[options == options[:, :1]] = -np.inf
-        scores[:, 0] = np.inf
-        options = np.take_along_axis(
-            options, np.argsort(-scores, axis=1, kind="stable")[:, :_FINALISTS], axis=1
-        )
-        returns = self._try(batch, games, options, range(first, first + self.samples))
-        gains = returns - returns[:, :, :1]
-        assured = gains.mean(axis=1) - _CAUTION * gains.std(axis=1, ddof=1) / np.sqrt(self.samples)
-        assured[:, 0] = 1e-9
-        return np.asarray(options[np.arange(len(games)), assured.argmax(axis=1)])
 
-    def _shortlist(self, batch: Batch, base: Ints) -> Ints:
+def _calibrate(batch: Batch) -> "_Calibration":
+    """Try the heuristic's settings one at a time, and then see what the best of them makes of a harder network."""
+    board, rules = batch.board, batch.arrays[0]
+    size = min(2000, _TUNING_WORK // (board.mode.max_steps * board.slots))
+    if size < 10:
+        return _Calibration(rules, 0.0, 0.0)
+    fresh = Batch(board, size=size, seed=0, first=_TUNING_GAMES, reward=batch.reward_function)
+    fresh.choose("heuristic")  # rates each node's danger
+
+    def played(start: Batch, settings: Array) -> Batch:
+        games = start.take(np.arange(size))
+        games.bind(settings)
+        games.play("heuristic")
+        return games
+
+    best = played(fresh, rules)
+    for name, values in HABITS.items():
+        for value in values[1:]:
+            other = rules.copy()
+            other[name] = value
+            games = played(fresh, other)
+            if estimate(games.total - best.total).interval(0.8)[0] > 0:
+                rules, best = other, games
+    before = _weakness(fresh)
+    fresh.vulnerability[:] = np.minimum(
+        fresh.vulnerability, np.maximum(fresh.vulnerability - REDUCTION, rules["lowest"].min())
+    )
+    gain, fall = np.mean(played(fresh, rules).total - best.total), np.mean(before - _weakness(fresh))
+    income = (best.total - best.games["reward"]).sum() / best.length.sum()
+    return _Calibration(rules, max(0.0, float(income)), max(0.0, float(gain / max(fall, 1e-9))))
+
+
+def _weakness(batch: Batch) -> Floats:
+    return np.asarray((batch.vulnerability * batch.nodes["danger"]).sum(axis=1))
+
+
+@dataclass(frozen=True)
+class _Calibration:
+    """The rules with the heuristic's best settings, what a step then earns, and what weakness costs over a game."""
+
+    rules: Array
+    income: float
+    weakness: float
+
+
+@dataclass(frozen=True)
+class _Worlds:
+    """The planner's `Simulator`, whose states are a Batch."""
+
+    horizon: int
+    nodes: int
+    calibration: _Calibration
+    discount = 1.0
+
+    def step(self, states: Batch, actions: Ints, streams: Stream) -> tuple[Floats, Ints]:
+        states.games["key"] = streams
+        rewards, seen = states.step(actions), states.observe().view(np.uint32)
+        return rewards, (seen @ derive(np.arange(seen.shape[1], dtype=np.uint64), 1)).view(np.int64)
+
+    def candidates(self, states: Batch) -> Ints:
         """The heuristic's choice first, then doing nothing, a scan, and each action on the chief concerns."""
-        nodes, rules, allowed = (
-            batch.nodes,
-            batch.board.rules[batch.games["network"]],
-            batch.mode.defender.actions,
-        )
-        entry = nodes["entry"] & rules["knows_entries"][:, None]
+        base, nodes = states.choose("heuristic"), states.nodes
+        entry = nodes["entry"] & states.board.rules["knows_entries"][0]
         threat = (0.1 * entry + 0.1 * nodes["isolated"] + 0.02) * nodes["danger"]
-        concern = np.where(batch.in_play, nodes["concern"] + threat, -1)
+        concern = np.where(states.in_play, nodes["concern"] + threat, -1)
         chief = np.argsort(-concern, axis=1, kind="stable")[:, : self.nodes]
-        columns = [base, batch.index("do_nothing", np.zeros_like(base))]
-        for action in dict.fromkeys(allowed):
+        columns = [base, states.index("do_nothing", np.zeros_like(base))]
+        for action in dict.fromkeys(states.mode.defender.actions):
             if action == "scan":
-                columns.append(batch.index(action, np.zeros_like(base)))
+                columns.append(states.index(action, np.zeros_like(base)))
             elif action == "decoy":
-                columns.append(_edge_at(batch, chief[:, 0]))
+                columns.append(_edge_at(states, chief[:, 0]))
             elif action != "do_nothing":
-                columns.append(batch.index(action, chief))
+                columns.append(states.index(action, chief))
         return np.column_stack(columns)
 
-    def _try(self, batch: Batch, games: Ints, options: Ints, samples: range) -> Floats:
-        """The return of each option, by game, sample and option."""
-        shape = (len(games), len(samples), options.shape[1])
-        size = int(np.prod(shape))
-        if (worlds := _scratch.get(batch)) is None or worlds.size < size:
-            worlds = _scratch[batch] = Batch(batch.board, size=size, reward=batch.reward_function)
-        worlds.games["over"][size:] = True
-        real = (batch.games, batch.nodes, batch.links)
-        imagine(*worlds.arrays, batch.board.nodes, *real, games, samples.start, *shape[1:])
-        worlds.orders[0, :size] = np.broadcast_to(options[:, None], shape).ravel()
-        worlds.step(worlds.orders[0])
-        worlds.play("heuristic", self.horizon - 1)
-        return np.asarray(worlds.total[:size] + _outlook(worlds, size)).reshape(shape)
+    def returns(self, states: Batch, actions: Ints, streams: Stream) -> Floats:
+        states.games["key"], states.games["total"] = streams, 0
+        states.step(actions)
+        states.play("heuristic", self.horizon - 1)
+        return np.asarray(states.total + self._outlook(states))
 
-
-def _outlook(worlds: Batch, size: int) -> Floats:
-    """A rough worth of what lies past the horizon, without which the planner would put off all hardening."""
-    mode, games, nodes = worlds.mode, worlds.games[:size], worlds.nodes[:size]
-    stake = max(0, mode.rewards.win - mode.rewards.loss) * (1 - games["t"] / mode.max_steps)
-    weakness = (nodes["vulnerability"] * nodes["danger"]).sum(axis=1)
-    lost = games["over"] & ~games["won"]
-    return np.asarray(-_WEAKNESS * stake * weakness - lost * max(0, mode.rewards.win))
+    def _outlook(self, worlds: Batch) -> Floats:
+        """A rough worth of what lies past the horizon, without which the planner would put off all hardening."""
+        mode, left = worlds.mode, worlds.mode.max_steps - worlds.games["t"]
+        forgone = max(0, mode.rewards.win) + left * self.calibration.income
+        drag = self.calibration.weakness * _weakness(worlds) * left / mode.max_steps
+        return np.asarray(-drag - forgone * (worlds.over & ~worlds.won))
 
 
 def _edge_at(batch: Batch, nodes: Ints) -> Ints:

@@ -22,7 +22,7 @@ def comparison_page(found: Comparison) -> Page:
     page.chart(
         _compromises(found),
         title="How far red gets",
-        caption="Means with 95% intervals. A game that has ended keeps its last count.",
+        caption="Means, with two standard errors either side. A game that has ended keeps its last count.",
     )
     for name, result in found.results.items():
         if isinstance(result.defender, PpoDefender) and (run := result.defender.training):
@@ -31,20 +31,19 @@ def comparison_page(found: Comparison) -> Page:
                     [line(run.steps, run.returns)], x="steps of training", y="reward an episode", height=300
                 ),
                 title=f"How {name} learned",
-                caption=f"Episodes that ended in training, while it still explored. It took {run.seconds:.0f} s.",
+                caption=f"Episodes that ended in training, while it still explored. "
+                f"It took {run.seconds:.0f} s, with a discount of {result.discount:g}.",
             )
     return page
 
 
 def _rewards(found: Comparison) -> Spec:
-    rewards = [result.reward for result in found.results.values()]
-    return bar_chart(
-        list(found.results),
-        [each.mean for each in rewards],
-        "reward an episode",
-        errors=[each.interval()[1] - each.mean for each in rewards],
-        colours=[series_colour(place) for place in range(len(rewards))],
-    )
+    means = np.array([result.reward.mean for result in found.results.values()])
+    low, high = np.transpose([result.reward_interval for result in found.results.values()])
+    colours = [series_colour(place) for place in range(len(means))]
+    bars = bar_chart(list(found.results), means, "reward an episode", errors=high - means, colours=colours)
+    bars["data"][0]["error_x"]["arrayminus"] = means - low
+    return bars
 
 
 def _survival(found: Comparison) -> Spec:

@@ -38,9 +38,19 @@ def verdict(found: Comparison) -> str:
     if found.episodes < 10:
         return "There are too few episodes to trust these figures."
     if not rest:
-        return f"{best.name} earned {best.reward} an episode. ± is one standard error."
+        low, high = best.reward_interval
+        interval = f"95% interval {low:.5g} to {high:.5g}"
+        return f"{best.name} earned {best.reward} an episode ({interval}). ± is one standard error."
     gain = best.gain(rest[0])
-    lead = "leads" if gain.interval()[0] > 0 else "cannot be told apart from"
+    lead = "leads" if best.gain_interval(rest[0])[0] > 0 else "cannot be told apart from"
     return (
         f"{best.name} {lead} {rest[0].name}: the gap in reward is {gain} an episode. ± is one standard error."
     )
+
+
+def training_notes(found: Comparison) -> list[str]:
+    return [
+        f"{name} trained with a discount of {result.discount:g} (--discount). These rewards are not discounted."
+        for name, result in found.results.items()
+        if result.discount
+    ]

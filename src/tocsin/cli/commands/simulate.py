@@ -8,7 +8,6 @@ import typer
 from tocsin.cli.options import Json, Ray, Report
 
 if TYPE_CHECKING:
-    from tocsin.netsim.batch import Reward
     from tocsin.netsim.evaluation import Comparison
 
 
@@ -48,6 +47,10 @@ def command(
         int, typer.Option(min=0, max=10**9, help="Which episode to replay or store, from 0.")
     ] = 0,
     train_steps: Annotated[int, typer.Option(min=1, help="How long PPO trains.")] = 300_000,
+    discount: Annotated[
+        float | None,
+        typer.Option(help="The discount that PPO trains with. [default: 0.7, or 0.95 if rewards come late]"),
+    ] = None,
     save_defender: Annotated[
         Path | None, typer.Option(metavar="JSON", help="Store what PPO learned.")
     ] = None,
@@ -73,12 +76,13 @@ def command(
     from tocsin.cli.output import emit, table
     from tocsin.core.errors import TocsinError
     from tocsin.core.files import refuse_overwrite
+    from tocsin.core.plugins import load_callable
     from tocsin.netsim.episode import check_recordable, record_episode
     from tocsin.netsim.evaluation import compare
+    from tocsin.netsim.files.modes import load_mode
+    from tocsin.netsim.files.networks import load_network
     from tocsin.netsim.learned import PpoDefender
-    from tocsin.netsim.mode_files import load_mode
-    from tocsin.netsim.network_files import load_network
-    from tocsin.report.netsim_summary import result_rows, setting, verdict
+    from tocsin.report.netsim_summary import result_rows, setting, training_notes, verdict
 
     names = [name.strip() for given in defender or ["random,idle,heuristic"] for name in given.split(",")]
     outputs = [path for path in (report, replay, save_episode, save_defender) if path]
@@ -94,9 +98,17 @@ def command(
     game = rules, load_network(network, network_name)
     if replay or save_episode:
         check_recordable(game[1])
-    own = _load_reward(reward) if reward else None
+    own = load_callable(reward, "--reward") if reward else None
     found = compare(
-        *game, names, episodes, seed=seed, reward=own, batch_size=batch_size, training_steps=train_steps
+        *game,
+        names,
+        episodes,
+        seed=seed,
+        reward=own,
+        batch_size=batch_size,
+        training_steps=train_steps,
+        discount=discount,
+        lean=not (replay or save_episode),
     )
     if save_defender and isinstance(learned := found.results["ppo"].defender, PpoDefender):
         learned.save(save_defender)
@@ -114,15 +126,26 @@ def command(
         from tocsin.report.netsim import comparison_page
 
         comparison_page(found).write(report)
-    lines = [setting(found), "", table(*result_rows(found)), "", verdict(found)]
+    lines = [setting(found), "", table(*result_rows(found)), "", verdict(found), *training_notes(found)]
     emit(_as_json(found), as_json, "\n".join([*lines, *(f"Wrote {path}" for path in outputs)]))
 
 
 def _as_json(found: "Comparison") -> dict[str, object]:
     """The first defender's figures, and under `defenders` everyone's."""
-    keys = ("length", "reward", "win_rate", "win_interval", "compromised_at", "seconds", "steps_per_second")
+    keys = (
+        "length",
+        "reward",
+        "win_rate",
+        "win_interval",
+        "reward_interval",
+        "compromised_at",
+        "seconds",
+        "steps_per_second",
+    )
     defenders = {
-        name: {key: getattr(result, key) for key in keys} | {"gain": result.gain(found.baseline)}
+        name: {key: getattr(result, key) for key in keys}
+        | {"gain": result.gain(found.baseline), "gain_interval": result.gain_interval(found.baseline)}
+        | ({"discount": result.discount} if result.discount else {})
         for name, result in found.results.items()
     }
     first = next(iter(defenders))
@@ -134,19 +157,3 @@ def _as_json(found: "Comparison") -> dict[str, object]:
         "baseline": found.baseline.name,
         "defenders": defenders,
     }
-
-
-def _load_reward(source: str) -> "Reward":
-    import runpy
-
-    from tocsin.core.errors import TocsinError, unknown
-
-    file, _, name = source.rpartition(":")
-    if not file.endswith(".py"):
-        raise TocsinError(f"found {source!r}; expected FILE.py:NAME", place="--reward")
-    functions: dict[str, Reward] = {
-        key: value for key, value in runpy.run_path(file).items() if callable(value)
-    }
-    if name not in functions:
-        raise TocsinError(unknown("function", name, functions), file)
-    return functions[name]

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from tocsin.core.compiled import rule
 from tocsin.netsim.engine import state as s
 from tocsin.netsim.engine.chance import between, uniform
 from tocsin.netsim.engine.graph import displace, recount, set_compromised, set_isolated, set_seen
-from tocsin.netsim.engine.state import NOWHERE, Array, Game, rule
+from tocsin.netsim.engine.parts import part
+from tocsin.netsim.engine.state import NOWHERE, Array, Game
 
 REDUCTION = 0.2
 
@@ -52,7 +54,7 @@ def perform(g: Game, index: int) -> None:
     now.action, now.node = kind, i
 
 
-@rule
+@part("views")
 def write_mask(g: Game, mask: Array) -> None:
     """Rule out the actions that blue knows to have no object. Nothing hidden shows through."""
     rules = g.rules
@@ -89,7 +91,7 @@ def _vulnerability_after(g: Game, kind: int, i: int) -> float:
     return before
 
 
-@rule
+@part("decoys")
 def _place_decoy(g: Game, edge: int) -> int:
     rules, now, links = g.rules, g.now, g.links
     if now.location >= rules.real:

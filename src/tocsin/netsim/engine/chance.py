@@ -1,24 +1,14 @@
-"""Random numbers, from SplitMix64.
+"""A game's random numbers.
 
 Each turn starts a stream of its own from the episode's key. So a game depends on no other, and two defenders
 that meet the same episode meet the same luck for as long as their games stay alike.
 """
 
-import numpy as np
+from tocsin.core.chance import derive, draw
+from tocsin.core.compiled import rule
+from tocsin.netsim.engine.state import Game, Record
 
-from tocsin.netsim.engine.state import Game, Record, rule
-
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 RESETTING, ATTACKING, DEFENDING, CHOOSING = range(4)
-
-
-@rule
-def derive(key: np.uint64, number: int) -> np.uint64:
-    """The `number`th output of the generator that starts at `key`."""
-    z = key + np.uint64(number) * _GOLDEN
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return z ^ (z >> np.uint64(31))
 
 
 @rule
@@ -28,8 +18,8 @@ def begin(now: Record, purpose: int) -> None:
 
 @rule
 def uniform(now: Record) -> float:
-    now.random += _GOLDEN
-    return float(np.int64(derive(now.random, 0) >> np.uint64(11))) * 2.0**-53
+    now.random, chance = draw(now.random)
+    return chance
 
 
 @rule

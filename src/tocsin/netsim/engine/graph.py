@@ -1,7 +1,9 @@
 """Changes to the graph and its nodes, which keep the running counts true."""
 
+from tocsin.core.compiled import rule
 from tocsin.netsim.engine.chance import below
-from tocsin.netsim.engine.state import NOWHERE, Game, rule
+from tocsin.netsim.engine.parts import part
+from tocsin.netsim.engine.state import NOWHERE, Game
 
 
 @rule
@@ -30,7 +32,7 @@ def set_seen(g: Game, i: int, seen: bool) -> None:
     g.nodes[i].seen = seen
 
 
-@rule
+@part("isolation")
 def set_isolated(g: Game, i: int, isolated: bool) -> None:
     node = g.nodes[i]
     if node.isolated == isolated:

@@ -4,17 +4,15 @@ It knows the mode and the graph. Of the state, it reads only what the mode's obs
 episode changes.
 """
 
+from tocsin.core.compiled import rule
 from tocsin.netsim.engine import state as s
 from tocsin.netsim.engine.graph import search
+from tocsin.netsim.engine.parts import part
 from tocsin.netsim.engine.red import success_chance
-from tocsin.netsim.engine.state import NOWHERE, PASS, Game, rule
-
-_SURE = 0.55  # the suspicion at which to clean a node without scanning first
-_WORRIED = 0.3  # the same, next to a node that loses the game, or where blue cannot scan
-_UNEASY = 0.1  # the hidden compromises to expect before a scan is worth a turn
+from tocsin.netsim.engine.state import NOWHERE, PASS, Game
 
 
-@rule
+@part("heuristic")
 def choose(g: Game) -> int:
     rules, now = g.rules, g.now
     if now.noticed == NOWHERE:
@@ -31,23 +29,23 @@ def choose(g: Game) -> int:
             worst = i
     cleans = _index(g, s.MAKE_SAFE, 0) != PASS or _index(g, s.RESTORE, 0) != PASS
     # The standard rewards charge for an isolation at every step, which soon costs more than a loss.
-    if _index(g, s.ISOLATE, 0) != PASS and (rules.reward != s.STANDARD or not cleans):
+    if _index(g, s.ISOLATE, 0) != PASS and (rules.reward != s.STANDARD or not cleans) + rules.shielding > 0:
         for i in range(rules.real):
             if known_fatal(g, i) and not g.nodes[i].isolated and not known_entry(g, i):
                 return _index(g, s.ISOLATE, i)
     suspicion = g.nodes[worst].suspicion
     scans = rules.scan_index >= 0 and rules.at_seen >= 0 and rules.see_on_scan > 0
-    urgent = g.nodes[worst].danger >= 1 and suspicion >= _WORRIED
-    if suspicion >= (_SURE if scans else _WORRIED) or urgent:
+    urgent = g.nodes[worst].danger >= 1 and suspicion >= rules.worried
+    if suspicion >= (rules.sure if scans else rules.worried) or urgent:
         response = (
             _clean(g, worst) if cleans else PASS if g.nodes[worst].isolated else _index(g, s.ISOLATE, worst)
         )
         if response != PASS:
             return response
     entry = _ambush(g)
-    if cleans and suspicion < _UNEASY and entry != NOWHERE:
+    if cleans and suspicion < rules.uneasy and entry != NOWHERE:
         return _clean(g, entry)
-    if scans and doubt >= _UNEASY:
+    if scans and doubt >= rules.uneasy:
         return int(rules.scan_index)
     return _prepare(g, cleans)
 
@@ -142,7 +140,7 @@ def _ambush(g: Game) -> int:
         worthwhile = cheap or likely_zero_days(g, g.now.t) > 0
     else:
         worthwhile = cheap and _index(g, s.REDUCE, 0) == PASS
-    for i in range(rules.real if worthwhile and g.now.t >= rules.grace else 0):
+    for i in range(rules.real if worthwhile + rules.ambushing > 0 and g.now.t >= rules.grace else 0):
         if known_entry(g, i) and (best == NOWHERE or _vulnerability(g, i) > _vulnerability(g, best)):
             best = i
     return best
@@ -172,6 +170,6 @@ def _prepare(g: Game, cleans: bool) -> int:
     for i in range(rules.real):
         slack = g.nodes[i].vulnerability - rules.lowest
         gain = slack * (g.nodes[i].danger + 2.0 * known_entry(g, i))
-        if slack > 0.05 and gain > most:
+        if slack > rules.slack and gain > most:
             best, most = i, gain
     return PASS if best == NOWHERE else _index(g, s.REDUCE, best)

@@ -5,10 +5,12 @@ import math
 
 import numpy as np
 
-from tocsin.netsim.engine.state import Array, Game, rule
+from tocsin.core.compiled import rule
+from tocsin.netsim.engine.parts import part
+from tocsin.netsim.engine.state import Array, Game
 
 
-@rule
+@part("views")
 def observe(g: Game, row: Array) -> None:
     rules, size = g.rules, g.now.size
     for place in range(len(row)):

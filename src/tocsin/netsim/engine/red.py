@@ -8,10 +8,12 @@ import math
 
 import numpy as np
 
+from tocsin.core.compiled import rule
 from tocsin.netsim.engine import state as s
 from tocsin.netsim.engine.chance import below, between, pick, uniform
 from tocsin.netsim.engine.graph import adjacent, fatal, queue_neighbours, search, set_compromised, set_seen
-from tocsin.netsim.engine.state import NOWHERE, Game, Record, rule
+from tocsin.netsim.engine.parts import part
+from tocsin.netsim.engine.state import NOWHERE, Game, Record
 
 
 @rule
@@ -71,8 +73,9 @@ def queue_moves(g: Game) -> int:
     return _queue_entries(g, True)
 
 
-@rule
-def start_wave(now: Record) -> None:
+@part("wave")
+def start_wave(g: Game) -> None:
+    now = g.now
     now.sine_rate, now.cosine_rate = between(now, 1.5, 2.25), between(now, 2.75, 3.5)
     _restart_clock(now)
 
@@ -82,7 +85,7 @@ def _restart_clock(now: Record) -> None:
     now.clock, now.sine_phase, now.cosine_phase = 0.0, below(now, 11), below(now, 11)
 
 
-@rule
+@part("wave")
 def _wave(g: Game) -> int:
     """How many actions the sine-wave attacker takes this turn."""
     now = g.now
@@ -125,10 +128,15 @@ def _perform(g: Game, kind: int, node: int) -> bool:
     if kind == s.SPREAD:
         _spread(g)
     elif kind == s.INFECT:
-        for i in range(now.size):
-            if not g.nodes[i].compromised:
-                _attack(g, kind, NOWHERE, i, g.rules.infect_skill)
+        _infect(g)
     return True
+
+
+@part("infection")
+def _infect(g: Game) -> None:
+    for i in range(g.now.size):
+        if not g.nodes[i].compromised:
+            _attack(g, s.INFECT, NOWHERE, i, g.rules.infect_skill)
 
 
 @rule
@@ -143,21 +151,29 @@ def _among(g: Game, count: int, node: int) -> int:
 def _choose_target(g: Game) -> int:
     targeting = g.rules.targeting
     if targeting >= s.NEAREST and not g.now.distances_known:
-        g.nodes[0].queue = g.rules.target
-        search(g, 1)
-        g.now.distances_known = True
+        _measure_distances(g)
     count = queue_targets(g)
     if count == 0:
         return NOWHERE
-    if targeting == s.ANY:
-        return int(g.nodes[below(g.now, count)].queue)
-    best = 0.0
+    return int(g.nodes[below(g.now, count) if targeting == s.ANY else _weighted_place(g, count)].queue)
+
+
+@part("distances")
+def _measure_distances(g: Game) -> None:
+    g.nodes[0].queue = g.rules.target
+    search(g, 1)
+    g.now.distances_known = True
+
+
+@part("weights")
+def _weighted_place(g: Game, count: int) -> int:
+    targeting, best = g.rules.targeting, 0.0
     for place in range(count):
         g.nodes[place].weight = _weight(targeting, g.nodes[g.nodes[place].queue])
         best = max(best, g.nodes[place].weight)
     for place in range(count if targeting == s.NEAREST else 0):
         g.nodes[place].weight = g.nodes[place].weight == best
-    return int(g.nodes[pick(g, count)].queue)
+    return pick(g, count)
 
 
 @rule
@@ -206,7 +222,7 @@ def _queue_entries(g: Game, compromised: bool) -> int:
     return count
 
 
-@rule
+@part("spread")
 def _spread(g: Game) -> None:
     now, sources = g.now, 0
     if g.rules.from_location:
@@ -224,7 +240,7 @@ def _spread(g: Game) -> None:
                 now.location = target
 
 
-@rule
+@part("creep")
 def _spread_naturally(g: Game) -> None:
     # Every gate is passed before any attack, so that a node taken now exposes no other until the next turn.
     rules, now, count, i = g.rules, g.now, 0, -1

@@ -2,10 +2,13 @@
 
 import math
 
-from tocsin.netsim.engine.chance import RESETTING, begin, below, between, derive, pick
+from tocsin.core.chance import derive
+from tocsin.core.compiled import rule
+from tocsin.netsim.engine.chance import RESETTING, begin, below, between, pick
 from tocsin.netsim.engine.graph import search
+from tocsin.netsim.engine.parts import part
 from tocsin.netsim.engine.red import start_wave
-from tocsin.netsim.engine.state import NOTHING, NOWHERE, WAIT, Array, Game, rule
+from tocsin.netsim.engine.state import NOTHING, NOWHERE, WAIT, Array, Game
 
 
 @rule
@@ -34,10 +37,10 @@ def reset(g: Game, nodes: Array, links: Array) -> None:
         if rules.draw_vulnerabilities or math.isnan(g.nodes[i].initial):
             g.nodes[i].vulnerability = g.nodes[i].initial = between(now, rules.lowest, rules.highest)
     if rules.sine_wave:
-        start_wave(now)
+        start_wave(g)
 
 
-@rule
+@part("entries")
 def draw_entries(g: Game, nodes: Array) -> None:
     """Draw without replacement. The network's own `nodes` hold the weights."""
     count = g.rules.real
@@ -73,7 +76,7 @@ def _take(g: Game, count: int, place: int) -> int:
     return taken
 
 
-@rule
+@part("furthest")
 def _rank_by_distance(g: Game) -> float:
     """Set `weight` to the mean hops from the entries that reach a node. Returns the least that makes the cap."""
     real, reached = g.rules.real, 0

@@ -7,8 +7,9 @@ import math
 
 import numpy as np
 
+from tocsin.core.compiled import rule
 from tocsin.netsim.engine import state as s
-from tocsin.netsim.engine.state import Record, rule
+from tocsin.netsim.engine.state import Record
 
 
 @rule

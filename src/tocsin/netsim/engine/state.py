@@ -5,14 +5,11 @@ come first and the decoys follow. Decoys are placed in order, so the nodes in pl
 """
 
 import hashlib
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
-F = TypeVar("F", bound=Callable[..., object])
 Record = Any
 Array = Any
 
@@ -27,6 +24,21 @@ WAIT, BASIC_ATTACK, MOVE, SPREAD, INFECT, ZERO_DAY, NATURAL_SPREAD = range(7)
 # These two follow the order of `Targeting` and `RewardName` in mode.py.
 ANY, CONNECTED, UNCONNECTED, VULNERABLE, RESILIENT, NEAREST, NEAR = range(7)
 STANDARD, EXPERIMENTAL, PUNISH, DCBO, PER_STEP, SAFE_COUNT, SAFE_SHARE, ZERO = range(8)
+
+# The heuristic's settings, with its own value first and then the others that the planner tries.
+HABITS = {
+    "sure": (0.55, 0.3, 0.9, 0.15),  # the suspicion at which to clean a node without scanning first
+    "worried": (
+        0.3,
+        0.1,
+        0.6,
+        0.03,
+    ),  # the same, next to a node that loses the game, or where blue cannot scan
+    "uneasy": (0.1, 0.03, 0.2, 0.4, 0.8),  # the hidden compromises to expect before a scan is worth a turn
+    "slack": (0.05, 0.005, 0.12, 0.3, 1),  # the least fall in vulnerability that is worth hardening for
+    "shielding": (0, -1, 1),  # isolate the nodes that lose the game: by rule of thumb, never, or always
+    "ambushing": (0, -1, 1),  # likewise, clean an entry ahead of the attack
+}
 
 
 def _record(**fields: str) -> np.dtype[np.void]:
@@ -50,7 +62,7 @@ RULES = _record(
     lists="node_actions",
     floats="""skill shown_skill spread_skill infect_skill creep_near creep_far creep_gap see_at_once
         see_on_scan see_failed see_known see_hidden see_decoy_failed see_decoy_taken safe_change lowest highest
-        losing_share loss_reward win_reward""",
+        losing_share loss_reward win_reward sure worried uneasy slack shielding ambushing""",
     ints="""real slots edges decoys max_steps grace targeting target zero_day_start zero_day_wait reward
         entries high_values high_value_cap actions scan_index nothing_index first_node_index per_node stride
         at_matrix at_edges at_present at_isolated at_seen at_vulnerability at_mean at_connectivity
@@ -89,9 +101,3 @@ class Game(NamedTuple):
     links: Array
     ends: Array
     attacks: Array
-
-
-def rule(function: F) -> F:
-    """Compile a part of the game. It allocates nothing, so it can skip the counting of array references."""
-    register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True, forceinline=True)(function)
-    return function

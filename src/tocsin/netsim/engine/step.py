@@ -1,13 +1,14 @@
 """One step of one game, and the kernel that runs any stretch of a batch."""
 
-from tocsin.core.compiled import inlined, kernel
+from tocsin.core.compiled import F, inlined, kernel, rule
 from tocsin.netsim.engine import blue, heuristic
 from tocsin.netsim.engine.chance import ATTACKING, CHOOSING, DEFENDING, begin, below
 from tocsin.netsim.engine.observe import observe
+from tocsin.netsim.engine.parts import part
 from tocsin.netsim.engine.red import red_turn
 from tocsin.netsim.engine.reset import reset
 from tocsin.netsim.engine.rewards import step_reward
-from tocsin.netsim.engine.state import NOTHING, NOWHERE, PASS, WAIT, Array, F, Game, rule
+from tocsin.netsim.engine.state import NOTHING, NOWHERE, PASS, WAIT, Array, Game
 
 # What `advance` does with each game. Only the two restarting jobs touch a game that is over.
 STEP, STEP_OR_RESTART, RESTART, ACT, CHOOSE, LOOK = range(6)
@@ -44,6 +45,11 @@ def step(g: Game, action: int, red_order: int) -> None:
                 (now.size - now.compromised) / now.size if rules.scale_win else 1.0
             )
     now.total += now.reward
+
+
+@part("act")
+def _act(g: Game, action: int) -> None:
+    blue.perform(g, action)
 
 
 @rule
@@ -99,7 +105,7 @@ def advance(
                 if policy != GIVEN:
                     actions[0, b] = _choose(g, policy)
                 if job == ACT:
-                    blue.perform(g, actions[0, b])
+                    _act(g, actions[0, b])
                 elif job != CHOOSE:
                     step(g, actions[0, b], actions[1, b])
         if len(observations):

@@ -1,12 +1,14 @@
 """Kernels that look at a game from one side: the worlds that blue thinks possible, and red's options."""
 
+from tocsin.core.chance import derive
+from tocsin.core.compiled import rule
 from tocsin.netsim.engine import state as s
-from tocsin.netsim.engine.chance import CHOOSING, RESETTING, begin, below, between, derive, uniform
+from tocsin.netsim.engine.chance import CHOOSING, RESETTING, begin, below, between, uniform
 from tocsin.netsim.engine.graph import fatal, recount
 from tocsin.netsim.engine.heuristic import likely_zero_days
 from tocsin.netsim.engine.red import queue_moves, queue_targets, start_wave
 from tocsin.netsim.engine.reset import draw_entries, draw_high_values
-from tocsin.netsim.engine.state import NOWHERE, Array, Game, rule
+from tocsin.netsim.engine.state import NOWHERE, Array, Game
 from tocsin.netsim.engine.step import entry_point, game_at
 
 
@@ -19,30 +21,14 @@ def imagine(
     links: Array,
     attacks: Array,
     start_nodes: Array,
-    real: Array,
-    real_nodes: Array,
-    real_links: Array,
-    sources: Array,
-    skipped: int,
-    samples: int,
-    copies: int,
+    samples: Array,
 ) -> None:
-    """For each real game in `sources`, draw `samples` worlds that fit blue's view, each in `copies` copies."""
-    for b in range(len(sources) * samples * copies):
-        source = sources[b // (samples * copies)]
-        first = b % copies == 0
-        games[b] = real[source] if first else games[b - 1]
+    """Turn each copy of a game into the world of that number, among those that fit blue's view."""
+    for b in range(len(games)):
         g = game_at(b, rules, ends, games, nodes, links, attacks)
-        from_nodes = real_nodes[source] if first else nodes[b - 1]
-        for i in range(g.rules.slots):
-            g.nodes[i] = from_nodes[i]
-        for slot in range(len(g.links) if g.rules.decoys else 0):
-            g.links[slot] = real_links[source, slot]
-        if first:
-            begin(g.now, CHOOSING)
-            g.now.key = derive(g.now.random, skipped + b // copies % samples + 1)
-            g.now.total = 0.0
-            _forget(g, start_nodes[g.now.network])
+        begin(g.now, CHOOSING)
+        g.now.key = derive(g.now.random, samples[b] + 1)
+        _forget(g, start_nodes[g.now.network])
 
 
 @rule
@@ -66,7 +52,7 @@ def _forget(g: Game, start_nodes: Array) -> None:
     now.location = g.nodes[below(now, held)].queue if held else NOWHERE
     now.attacks = 1  # so that the next step clears the attack flags
     now.zero_days = likely_zero_days(g, now.t)
-    start_wave(now)
+    start_wave(g)
     recount(g)
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, create_model
 
 from tocsin.core.config import Config, validate
 from tocsin.core.errors import TocsinError, unknown
-from tocsin.netsim.titan_keys import KEYS, LEGACY_SECTIONS, TREE, Key
+from tocsin.netsim.titan.keys import KEYS, LEGACY_SECTIONS, TREE, Key
 
 _Found = Iterator[tuple[str, str, object]]  # a key's path in the tree, its place in the file, and its value
 

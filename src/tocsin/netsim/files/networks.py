@@ -11,10 +11,10 @@ from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, model_val
 from tocsin.core.config import Config, validate
 from tocsin.core.documents import MAX_BYTES
 from tocsin.core.errors import TocsinError
+from tocsin.netsim.files.records import locate, read_record, title
 from tocsin.netsim.generators import GENERATORS, generate
 from tocsin.netsim.mode import Chance, Count, Name, Placement
 from tocsin.netsim.network import Host, Network, check_size
-from tocsin.netsim.records import locate, read_record, title
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -4,8 +4,8 @@ import logging
 from typing import Any
 
 from tocsin.core.errors import TocsinError
-from tocsin.netsim.titan_keys import TREE
-from tocsin.netsim.titan_settings import Settings
+from tocsin.netsim.titan.keys import TREE
+from tocsin.netsim.titan.settings import Settings
 
 _TARGETING = {
     "random": "random",
@@ -35,8 +35,8 @@ _SPECIFIC = "red.target_mechanism.target_specific_node."
 def translate(at: Settings) -> dict[str, Any]:
     """The same mode in the short form."""
     steps, grace = "game_rules.max_steps", "game_rules.grace_period_length"
-    if at[steps] <= at[grace]:
-        raise at.fault(steps, f"found {at[steps]}; expected more than {{}}, which is {at[grace]}", grace)
+    if at[steps] < at[grace]:
+        raise at.fault(steps, f"found {at[steps]}; expected at least {{}}, which is {at[grace]}", grace)
     observed = [name for name in TREE["observation_space"] if at[f"observation_space.{name}"]]
     if not observed:
         raise at.fault(

@@ -7,11 +7,11 @@ from typing import Any
 
 from tocsin.core.config import validate
 from tocsin.core.errors import TocsinError
+from tocsin.netsim.files.records import locate, read_record, title
 from tocsin.netsim.mode import Mode
-from tocsin.netsim.records import locate, read_record, title
-from tocsin.netsim.titan_keys import LEGACY_SECTIONS, TREE
-from tocsin.netsim.titan_modes import translate
-from tocsin.netsim.titan_settings import Settings
+from tocsin.netsim.titan.keys import LEGACY_SECTIONS, TREE
+from tocsin.netsim.titan.modes import translate
+from tocsin.netsim.titan.settings import Settings
 
 ModeSource = Mode | Mapping[str, Any] | str | PathLike[str]
 

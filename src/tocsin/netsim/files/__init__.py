@@ -1,0 +1,1 @@
+"""Reading modes and networks from files."""

@@ -1,0 +1,1 @@
+"""Yawning Titan's game modes: their keys, and their translation into ours."""
