@@ -38,9 +38,9 @@ MODELS = sorted(
 
 
 class Examined(Config):
-    """`path` is a log or a trace, which need a `policy`; a stopping model or a built-in one's name; or an episode."""
+    """`path` is a log or a trace, which need a `policy`; a model or its name; a POMDP's policy; an episode."""
 
-    kind: Literal["log", "trace", "model", "episode"]
+    kind: Literal["log", "trace", "model", "pomdp", "episode"]
     path: str
     policy: str = ""
     seed: int = Field(0, ge=0, lt=2**63)
@@ -74,7 +74,7 @@ def _files(folder: Folder, subject: Examined) -> tuple[tuple[Path, ...], Path | 
     own = folder.find(subject.path, subject.kind)
     for name in _named_files(read_config(own)) if subject.kind == "model" else ():
         folder.file(str(own.parent / name))
-    if subject.kind in ("model", "episode"):
+    if subject.kind in ("model", "pomdp", "episode"):
         return (own,), None
     if not subject.policy:
         raise TocsinError("a log needs a policy; put one from `tocsin learn` in the folder")
@@ -89,6 +89,8 @@ def _examination(
 ) -> Examination:
     if kind == "model":
         return Examination(subjects.stopping_episode(files[0], seed))
+    if kind == "pomdp":
+        return Examination(subjects.pomdp_episode(files[0], seed))
     if kind == "episode":
         return Examination(subjects.network_episode(files[0]))
     return Examination(subjects.policy_on_logs(files[0], files[1:], incidents))

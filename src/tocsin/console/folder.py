@@ -21,7 +21,7 @@ from tocsin.respond.live.store import DATABASE
 from tocsin.twin.jobs import GATEWAY_LOG
 
 MAX_FILES, MAX_DEPTH = 5000, 5
-_STORED = {"policy": "policy", "network episode": "episode"}
+_STORED = {"policy": "policy", "network episode": "episode", "pomdp policy": "pomdp"}
 
 
 class Missing(TocsinError):
@@ -30,7 +30,7 @@ class Missing(TocsinError):
 
 @dataclass(frozen=True)
 class Entry:
-    """`kind` is report, watcher, desk, policy, log, trace, model or episode. `detail` is a report's own kind."""
+    """`kind` is report, watcher, desk, policy, log, trace, model, pomdp or episode. `detail` is a report's own kind."""
 
     path: str
     kind: str

@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from tocsin import planning
 from tocsin.core.seeds import generator
 from tocsin.identify.encode import source_name
 from tocsin.identify.records import Reason
 from tocsin.netsim.episode import load_episode
+from tocsin.report.planning import belief_text
 from tocsin.respond import Engine, load_policy
 from tocsin.respond.backtest import all_evidence
 from tocsin.respond.engine import NOTIFY
@@ -19,7 +22,7 @@ from tocsin.respond.ladder import Ladder
 from tocsin.respond.windows import INTRUSION, covered, of_kind
 from tocsin.stopping.belief import update
 from tocsin.stopping.exact import solve_exact
-from tocsin.stopping.model import load_model
+from tocsin.stopping.files.models import load_model
 from tocsin.stopping.policy import to_log_odds
 
 # `evidence` is a log-likelihood ratio; the belief and threshold are log-odds. `intrusion` is the truth, if known.
@@ -117,6 +120,26 @@ def stopping_episode(source: str | Path, seed: int) -> Subject:
         return pl.DataFrame(rows, STEP_SCHEMA, orient="row")
 
     return steps
+
+
+def pomdp_episode(path: Path, seed: int) -> Subject:
+    """A saved policy on one episode. It has no threshold, and the belief shown is that in the true state."""
+    policy, rows = planning.load_policy(path), list[tuple[object, ...]]()
+    model, seen = policy.model, "the start"
+    for t, step in enumerate(islice(planning.play(policy, 1, generator(seed, "examine")), MAX_EPISODE)):
+        belief, state = step.beliefs[0], step.states[0]
+        story = f"{seen}; it believes {belief_text(model.states, belief)}; the state is {model.states[state]}"
+        certainty = float(to_log_odds(min(1, belief[state])))
+        rows.append((f"t = {t}", None, story, None, certainty, None, model.actions[step.actions[0]], None))
+        seen = model.observations[step.observations[0]]
+    # The commonest action is the routine one. Only the others are marked, and halt a run.
+    table = pl.DataFrame(rows, STEP_SCHEMA, orient="row")
+    routine = table["action"].mode().sort()[0]
+    table = table.with_columns(
+        observation=pl.col("observation") + "; it chooses " + pl.col("action"),
+        action=pl.when(pl.col("action") != routine).then("action"),
+    )
+    return lambda _: table
 
 
 def network_episode(path: Path) -> Subject:

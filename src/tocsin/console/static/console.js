@@ -17,7 +17,7 @@ function home({ entries, models, cut }) {
   const name = (href) => ["name", "", (entry) => el("a", { href: href(entry) }, entry.title)];
   const folderOf = (entry) => entry.path.replace(/[^/]*$/, "");
   const traces = new Set(of("trace").map(folderOf));
-  const kinds = { log: "log", trace: "twin trace", model: "stopping model", episode: "network episode" };
+  const kinds = { log: "log", trace: "twin trace", model: "stopping model", pomdp: "POMDP policy", episode: "network episode" };
   show(
     cut && note("warning", "This folder has more files than the console looks at. Serve a smaller one."),
     part("Reports", of("report"), [name((e) => e.url), ["kind", "word", (e) => e.detail], file, modified], "None yet. Most commands write one with --report."),

@@ -13,6 +13,7 @@ function policiesFor(path, entries) {
 
 export async function examine(kind, path, entries, signal) {
   const subject = { kind, path };
+  const thresholded = kind !== "episode" && kind !== "pomdp";
   const move = { at: 0, shift: 0, source: null, breakpoints: { action: true, steps: [] } };
   const [graph, now, steps, changes, where] = ["div", "div", "div", "div", "span"].map((tag) => el(tag));
   let queue = Promise.resolve();
@@ -47,18 +48,18 @@ export async function examine(kind, path, entries, signal) {
   function draw(view, run) {
     const row = view.rows.find((each) => each.place === view.at);
     const held = !row.action && row.threshold != null && row.belief >= row.threshold;
-    const what = kind === "episode" ? "Share seen compromised" : "Belief";
+    const what = { episode: "Share seen compromised", pomdp: "Belief in the true state" }[kind] ?? "Belief";
     where.replaceChildren(`Step ${number(view.at + 1)} of ${number(view.total)}${run && !view.halted ? "; no breakpoint on the way" : ""}`);
     if (move.source) where.append(el("button", { className: "quiet", onclick: () => focus(null) }, `Only ${move.source}: show all`));
     graph.replaceChildren(beliefChart(view.chart, { ends: [0, view.total - 1], labels: ["first step", "last step"], cursor: view.at, onpick: jump }));
     now.replaceChildren(
       el("p", { className: "note neutral", id: "observation" }, el("b", {}, row.when), row.source && ` · ${row.source}`, ` · ${row.observation}`),
-      figures(
+      figures(...[
         [what, belief(row.belief), row.evidence == null ? "" : `evidence ${signed(row.evidence)}`],
-        ["Threshold", belief(row.threshold), move.shift ? `moved by ${signed(move.shift)}` : ""],
-        ["Action", row.action ?? "none", [row.changed && `was: ${row.was ?? "none"}`, held && "it acted a moment ago"].filter(Boolean).join("; ")],
-        ["Truth", row.intrusion == null ? "unknown" : row.intrusion ? "intrusion" : "quiet", ""],
-      ),
+        thresholded && ["Threshold", belief(row.threshold), move.shift ? `moved by ${signed(move.shift)}` : ""],
+        ["Action", row.action ?? (kind === "pomdp" ? "the usual" : "none"), [row.changed && `was: ${row.was ?? "none"}`, held && "it acted a moment ago"].filter(Boolean).join("; ")],
+        kind !== "pomdp" && ["Truth", row.intrusion == null ? "unknown" : row.intrusion ? "intrusion" : "quiet", ""],
+      ].filter(Boolean)),
     );
     const dot = (r) => el("button", { className: "dot", ariaLabel: `Breakpoint at step ${r.place + 1}`, ariaPressed: String(move.breakpoints.steps.includes(r.step)), onclick: () => toggle(r.step) });
     const columns = [
@@ -67,7 +68,7 @@ export async function examine(kind, path, entries, signal) {
       view.rows.some((r) => r.source) && ["source", "word", (r) => (r.source ? el("button", { className: "quiet", title: "Show only this source", onclick: () => focus(r.source) }, r.source) : "site")],
       ["observation", "prose", (r) => r.observation],
       [what.toLowerCase(), "number", (r) => belief(r.belief)],
-      kind !== "episode" && ["threshold", "number", (r) => belief(r.threshold)],
+      thresholded && ["threshold", "number", (r) => belief(r.threshold)],
       ["action", "word", (r) => r.action ?? (r.was ? el("s", {}, r.was) : "")],
     ];
     steps.replaceChildren(table(columns.filter(Boolean), view.rows));
@@ -103,9 +104,9 @@ export async function examine(kind, path, entries, signal) {
   const setShift = (value) => go(() => (slider.value = move.shift = value));
   const slider = el("input", { id: "shift", type: "range", min: -12, max: 12, step: 0.1, value: 0, onchange: () => setShift(Number(slider.value)) });
   let choice = null;
-  if (kind === "model") {
+  if (kind === "model" || kind === "pomdp") {
     const onchange = (event) => restart(() => (subject.seed = Math.max(0, Math.round(event.target.valueAsNumber || 0))));
-    choice = labelled("The exact policy, on the episode with seed", el("input", { type: "number", min: 0, value: 0, onchange }));
+    choice = labelled(`The ${kind === "model" ? "exact" : "saved"} policy, on the episode with seed`, el("input", { type: "number", min: 0, value: 0, onchange }));
   } else if (kind !== "episode") {
     const options = policiesFor(path, entries).map((entry) => el("option", { value: entry.path }, entry.path));
     subject.policy = options[0]?.value ?? "";
@@ -118,7 +119,7 @@ export async function examine(kind, path, entries, signal) {
       "figure",
       {},
       el("div", { className: "card" }, graph),
-      el("figcaption", {}, "Click to go to a step. The threshold is dashed, dots are actions, rings are actions no longer taken, and known intrusions are shaded.", subject.policy && " A step is an event that bears evidence."),
+      el("figcaption", {}, "Click to go to a step. ", kind === "pomdp" ? "Dots are actions other than the episode's commonest." : "The threshold is dashed, dots are actions, rings are actions no longer taken, and known intrusions are shaded.", subject.policy && " A step is an event that bears evidence."),
     ),
     el("div", { className: "row" }, Object.entries(controls).map(([key, [text, onclick]]) => el("button", { onclick, title: key }, text)), where),
     el(
@@ -130,7 +131,7 @@ export async function examine(kind, path, entries, signal) {
       labelled("belief over", point("belief", { type: "number", min: 0, max: 1, step: "any" }, (input) => input.valueAsNumber || null)),
       labelled("text", point("text", { type: "search", placeholder: "name, address, time" }, (input) => input.value)),
     ),
-    kind !== "episode" && el("div", { className: "row settings" }, el("b", {}, "Threshold"), labelled("lower", slider, " higher"), el("button", { className: "quiet", onclick: () => setShift(0) }, "Reset")),
+    thresholded && el("div", { className: "row settings" }, el("b", {}, "Threshold"), labelled("lower", slider, " higher"), el("button", { className: "quiet", onclick: () => setShift(0) }, "Reset")),
     now,
     steps,
     changes,
