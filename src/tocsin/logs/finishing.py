@@ -9,6 +9,7 @@ from tocsin.logs.addresses import addresses
 from tocsin.logs.clock import LogClock
 from tocsin.logs.parser import Reject, keep
 from tocsin.logs.schema import EVENT_SCHEMA, no_events
+from tocsin.logs.tactics import read_tactics
 
 MAX_COUNT = 10**9
 _SIGNATURE = pl.col("signature").str.strip_chars()
@@ -27,7 +28,7 @@ _TYPED = {
     "signature": _SIGNATURE,
     "spoofable": pl.col("spoofable").fill_null(False),
 }
-_ABSENT = {"count": 1, "spoofable": False}
+_ABSENT = {"count": 1, "spoofable": False, "tactics": []}
 
 
 @cache
@@ -52,6 +53,8 @@ def to_events(rows: pl.DataFrame, clock: LogClock, local_time: bool, reject: Rej
         "time",
         "signature",
     }
+    if "tactics" in present:
+        rows = rows.with_columns(read_tactics(rows["tactics"]))
     events = rows.select(_typing(present))
     good = events.drop_in_place("good")
     if not good.all():

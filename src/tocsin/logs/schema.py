@@ -20,6 +20,9 @@ EVENT_SCHEMA = pl.Schema(
         "user": pl.String(),
         "outcome": OUTCOME,
         "spoofable": pl.Boolean(),
+        "service": pl.String(),
+        "rule_id": pl.String(),
+        "tactics": pl.List(pl.String()),
     }
 )
 _EMPTY = pl.DataFrame(schema=EVENT_SCHEMA)

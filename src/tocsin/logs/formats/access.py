@@ -23,6 +23,7 @@ def _steps() -> list[dict[str, pl.Expr]]:
             "signature": known + " " + status.str.head(1) + "xx",
             "source": pl.coalesce("client", "peer"),
             "host": pl.col("host"),
+            "service": pl.lit("web"),
             "user": pl.when(named).then(user),
             # Never a success: the name is logged as the client sent it, even where no login is needed.
             "outcome": pl.when(named & (status == "401")).then(pl.lit("failure")),

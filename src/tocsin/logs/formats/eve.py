@@ -45,6 +45,8 @@ def _build(f: Fields) -> dict[str, pl.Expr]:
         "signature": signature,
         "severity": priority(f.number("alert.severity")),
         "host": f("host"),
+        "service": pl.lit("suricata"),
+        "tactics": f("alert.metadata.mitre_tactic_name"),
         **flow_fields(f),
     }
 

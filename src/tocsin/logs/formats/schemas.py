@@ -36,6 +36,9 @@ def _ecs(f: Fields) -> dict[str, pl.Expr]:
         "destination": f("server.ip", "destination.ip", "destination.address"),
         "host": f("observer.name", "observer.hostname", "host.name", "host.hostname", "agent.name"),
         "user": f("user.name"),
+        "service": f("event.module"),
+        "rule_id": f("kibana.alert.rule.rule_id", "rule.id"),
+        "tactics": f("threat.tactic.name", "threat.tactic.id"),
         # Outside a login, "success" is that of the action, such as a packet being dropped.
         "outcome": pl.when(login.fill_null(rule.is_null())).then(outcome_word(f("event.outcome"))),
         "spoofable": connectionless(f("network.transport")) | quotes_connectionless(f("event.original")),
@@ -64,6 +67,8 @@ def _ocsf(f: Fields) -> dict[str, pl.Expr]:
         "destination": anywhere("dst_endpoint.ip"),
         "host": f("device.hostname", "device.name"),
         "user": f("user.name", "actor.user.name"),
+        "rule_id": f("finding_info.analytic.uid"),
+        "tactics": f("finding_info.attacks", "attacks").str.extract_all("TA[0-9]{4}").list.join(" "),
         "outcome": pl.when((kind == 3002) & (activity != 2).fill_null(True)).then(outcome),  # not a logoff
         "spoofable": connectionless(anywhere("connection_info.protocol_name")),
     }

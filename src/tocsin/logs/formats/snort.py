@@ -63,6 +63,9 @@ def _fast() -> list[dict[str, pl.Expr]]:
             "signature": _text_or_id(text, pl.col("rule")),
             "severity": priority(pl.col("priority").cast(pl.Float64)),
             "spoofable": connectionless(protocol),
+            "service": pl.when(stamp.str.slice(10, 1) == "-")
+            .then(pl.lit("suricata"))
+            .otherwise(pl.lit("snort")),
             **sides(pl.col("from"), pl.col("to"), reply),
         },
     ]
@@ -75,6 +78,7 @@ def _snort2_csv() -> list[dict[str, pl.Expr]]:
             "time": _time(pl.col("time"), pl.lit(False)),
             "signature": _text_or_id(pl.col("message"), pl.col("rule").str.replace_all(",", ":")),
             "spoofable": connectionless(pl.col("protocol")),
+            "service": pl.lit("snort"),
             **sides(pl.col("from"), pl.col("to"), is_reply(*ports)),
         }
     ]
@@ -85,6 +89,7 @@ def _snort3(
 ) -> dict[str, pl.Expr]:
     return {
         "time": _time(stamp, pl.lit(True)),
+        "service": pl.lit("snort"),
         "spoofable": connectionless(protocol),
         **sides(source, target, (direction == "S2C").fill_null(False)),
     }

@@ -179,6 +179,7 @@ def read_messages(rows: pl.DataFrame, state: dict[str, Any]) -> pl.DataFrame:
         "source",
         "host",
         "user",
+        service=pl.lit("sshd"),
         signature="sshd: " + pl.col("signature"),
         count=pl.when(failed).then("added").otherwise("count").cast(pl.String),
         outcome=pl.when(failed).then(pl.lit("failure")).otherwise(accepted),

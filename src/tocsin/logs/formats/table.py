@@ -49,8 +49,11 @@ ALIASES = {
     "user": ("user", "username", "account"),
     "outcome": ("outcome",),
     "spoofable": ("spoofable",),
+    "service": ("service",),
+    "rule_id": ("signature_id", "sid", "rule_id"),
+    "tactics": ("tactics", "tactic", "mitre_tactics", "mitre_tactic", "rule.mitre.tactic"),
 }
-RULE_IDS = ("signature_id", "sid", "rule_id")
+RULE_IDS = ALIASES["rule_id"]
 
 
 def _time(f: Fields) -> pl.Expr:

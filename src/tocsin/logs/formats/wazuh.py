@@ -28,6 +28,10 @@ def _build(f: Fields) -> dict[str, pl.Expr]:
         "host": f("agent.name", "predecoder.hostname"),
         "user": f("data.dstuser", "data.srcuser", "data.win.eventdata.targetUserName"),
         "outcome": pl.when(failure).then(pl.lit("failure")).when(success).then(pl.lit("success")),
+        "service": pl.lit("wazuh"),
+        # One rule of Wazuh's passes on all of Suricata's.
+        "rule_id": pl.coalesce("suricata:" + f("data.alert.signature_id"), f("rule.id")),
+        "tactics": f("rule.mitre.tactic"),
         "spoofable": flow["spoofable"] | quotes_connectionless(f("full_log")),
     }
 

@@ -29,6 +29,7 @@ def _build(f: Fields) -> dict[str, pl.Expr]:
         "destination": f("dst", "id.resp_h"),
         "host": f("_system_name", "peer_descr"),
         "outcome": outcome,
+        "service": pl.lit("zeek"),
         # A scan is inferred from connections that were never completed.
         "spoofable": connectionless(f("proto")) | note.str.starts_with("Scan::"),
     }
