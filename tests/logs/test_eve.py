@@ -18,8 +18,8 @@ def test_only_alerts_are_events(read, eve):
     ]
     events = read(gzip.compress("".join([*others, eve(5, host="ids1"), *others]).encode()))
     assert events.schema == EVENT_SCHEMA
-    assert [row[1:] for row in events.rows()] == [
-        (1, "Test rule", "medium", CLIENT, SERVER, "ids1", None, None, False)
+    assert [row[1:11] for row in events.rows()] == [
+        (1, "Test rule", "medium", CLIENT, SERVER, "ids1", None, None, False, "suricata")
     ]
     assert events["time"][0].isoformat() == "2026-03-03T10:00:05+00:00"
 

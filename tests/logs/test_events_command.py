@@ -16,6 +16,15 @@ FULL = {
     "user": " a b",
     "outcome": "failure",
     "spoofable": True,
+    "service": "web",
+    "rule_id": "7",
+    "tactics": ["execution", "impact"],
+    "method": "GET",
+    "path": "/a?b",
+    "status": 401,
+    "referrer": "https://example.org/",
+    "user_agent": "curl/8",
+    "forwarded_for": "192.0.2.2, 192.0.2.3",
 }
 
 

@@ -26,6 +26,7 @@ _TYPED = {
     "time": pl.col("utc"),
     "count": _COUNT.cast(pl.Int64, strict=False),
     "signature": _SIGNATURE,
+    "status": pl.col("status").cast(pl.Int16, strict=False),
     "spoofable": pl.col("spoofable").fill_null(False),
 }
 _ABSENT = {"count": 1, "spoofable": False, "tactics": []}

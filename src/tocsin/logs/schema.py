@@ -23,6 +23,12 @@ EVENT_SCHEMA = pl.Schema(
         "service": pl.String(),
         "rule_id": pl.String(),
         "tactics": pl.List(pl.String()),
+        "method": pl.String(),
+        "path": pl.String(),
+        "status": pl.Int16(),
+        "referrer": pl.String(),
+        "user_agent": pl.String(),
+        "forwarded_for": pl.String(),
     }
 )
 _EMPTY = pl.DataFrame(schema=EVENT_SCHEMA)

@@ -24,6 +24,8 @@ def _steps() -> list[dict[str, pl.Expr]]:
             "source": pl.coalesce("client", "peer"),
             "host": pl.col("host"),
             "service": pl.lit("web"),
+            **{name: pl.col(name) for name in ("method", "path", "status", "referrer", "user_agent")},
+            "forwarded_for": pl.col("forwarded_for"),
             "user": pl.when(named).then(user),
             # Never a success: the name is logged as the client sent it, even where no login is needed.
             "outcome": pl.when(named & (status == "401")).then(pl.lit("failure")),
@@ -38,6 +40,8 @@ class AccessParser(PatternParser):
     pattern = re.compile(
         r"^(?:(?P<host>[A-Za-z0-9._-]+):[0-9]+ (?P<client>[0-9A-Fa-f:.]{3,})|(?P<peer>[^ ]+)) [^ ]+ "
         rf'(?P<user>""|{_ESCAPED}?) \[(?P<time>[0-9][^]\["]+)\] '
-        rf'"(?P<method>[A-Z]*){_ESCAPED}" (?P<status>[0-9]{{3}})(?: |$)'
+        rf'"(?:(?P<method>[A-Z]+) (?P<path>(?:[^ "\\]|\\.)+))?{_ESCAPED}" (?P<status>[0-9]{{3}})'
+        rf'(?: [^ ]+ "(?:-|(?P<referrer>{_ESCAPED}))" "(?:-|(?P<user_agent>{_ESCAPED}))"'
+        rf'(?: "(?:-|(?P<forwarded_for>{_ESCAPED}))")?| |$)'
     )
     steps = staticmethod(_steps)

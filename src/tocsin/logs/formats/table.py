@@ -52,6 +52,7 @@ ALIASES = {
     "service": ("service",),
     "rule_id": ("signature_id", "sid", "rule_id"),
     "tactics": ("tactics", "tactic", "mitre_tactics", "mitre_tactic", "rule.mitre.tactic"),
+    **{name: (name,) for name in ("method", "path", "status", "referrer", "user_agent", "forwarded_for")},
 }
 RULE_IDS = ALIASES["rule_id"]
 
