@@ -10,7 +10,7 @@ DAY = 86400
 @pytest.fixture
 def files(tmp_path, make, policy):
     policy.save(tmp_path / "policy.json")
-    make.quiet(2).write_csv(tmp_path / "quiet.csv")
+    make.quiet(2).drop("tactics").write_csv(tmp_path / "quiet.csv")
     return tmp_path
 
 
