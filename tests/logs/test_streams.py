@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from tocsin.core.errors import TocsinError
 from tocsin.core.times import TIME
-from tocsin.logs import LogReader, lines, merge_by_time, read_events, stream_events
+from tocsin.logs import LogReader, merge_by_time, read_events, stream_events
+from tocsin.logs.envelopes import lines
 from tocsin.logs.sorting import sort_by_time
 
 CUTS = st.lists(st.integers(0, 10_000), max_size=8)

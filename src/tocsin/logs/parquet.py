@@ -9,7 +9,7 @@ import polars as pl
 
 from tocsin.core import tables
 from tocsin.core.errors import TocsinError
-from tocsin.logs.dialects import choose_plan
+from tocsin.logs.formats.registry import choose_plan
 from tocsin.logs.reader import LogReader
 from tocsin.logs.recognise import missing_column
 

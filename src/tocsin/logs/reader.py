@@ -10,13 +10,13 @@ import polars as pl
 
 from tocsin.core.errors import TocsinError
 from tocsin.logs.clock import LogClock
-from tocsin.logs.documents import Unfolder
-from tocsin.logs.finishing import to_events
-from tocsin.logs.lines import MAX_LINE_BYTES, Lines
+from tocsin.logs.envelopes.documents import Unfolder
+from tocsin.logs.envelopes.lines import MAX_LINE_BYTES, Lines
+from tocsin.logs.envelopes.records import Plan
+from tocsin.logs.normalise import to_events
 from tocsin.logs.options import ReadOptions
 from tocsin.logs.parser import Parser
 from tocsin.logs.recognise import explain, recognise
-from tocsin.logs.records import Plan
 from tocsin.logs.schema import no_events
 from tocsin.logs.stats import ReadStats
 

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from tocsin.core.delimited import SEPARATORS
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.tables import optional_column
-from tocsin.logs.csvlines import header_names, recognise_csv
-from tocsin.logs.dialects import choose_plan
+from tocsin.logs.envelopes.csvlines import header_names, recognise_csv
+from tocsin.logs.envelopes.jsonlines import JsonParser, field_names
 from tocsin.logs.formats import zeek
 from tocsin.logs.formats.access import AccessParser
+from tocsin.logs.formats.registry import choose_plan
 from tocsin.logs.formats.snort import FastParser, Snort2CsvParser, Snort3CsvParser
 from tocsin.logs.formats.syslog import SyslogParser, is_syslog
 from tocsin.logs.formats.table import ALIASES
-from tocsin.logs.jsonlines import JsonParser, field_names
 from tocsin.logs.options import FORMATS, ReadOptions
 from tocsin.logs.parser import Parser
 

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from tocsin.logs.fields import Dialect, Fields
-from tocsin.logs.formats.meanings import connectionless, is_reply, priority, sides
+from tocsin.logs.envelopes.fields import Dialect, Fields
 from tocsin.logs.formats.table import ALIASES
+from tocsin.logs.formats.values import connectionless, is_reply, priority, sides
 
 
 def flow_fields(f: Fields, prefix: str = "") -> dict[str, pl.Expr]:

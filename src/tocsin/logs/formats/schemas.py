@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from tocsin.logs.fields import Dialect, Fields
-from tocsin.logs.formats.meanings import (
+from tocsin.logs.envelopes.fields import Dialect, Fields
+from tocsin.logs.formats.values import (
     connectionless,
     outcome_word,
     priority,

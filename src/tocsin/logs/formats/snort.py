@@ -4,8 +4,8 @@ import re
 
 import polars as pl
 
-from tocsin.logs.fields import Dialect, Fields
-from tocsin.logs.formats.meanings import connectionless, is_reply, priority, sides
+from tocsin.logs.envelopes.fields import Dialect, Fields
+from tocsin.logs.formats.values import connectionless, is_reply, priority, sides
 from tocsin.logs.parser import PatternParser
 
 _STAMP = r"^(?P<time>[0-9]{2}/[0-9]{2}(?:/[0-9]{2,4})?-[0-9:.]+)"

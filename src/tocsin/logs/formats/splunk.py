@@ -5,16 +5,16 @@ from typing import Any
 
 import polars as pl
 
-from tocsin.logs.fields import Dialect, Fields
+from tocsin.logs.envelopes.fields import Dialect, Fields
+from tocsin.logs.envelopes.jsonlines import JsonParser
+from tocsin.logs.envelopes.records import Plan
 from tocsin.logs.formats.access import AccessParser
 from tocsin.logs.formats.eve import EVE
 from tocsin.logs.formats.snort import FastParser
 from tocsin.logs.formats.syslog import SSHD_HEADER, STAMPED, SyslogParser
 from tocsin.logs.formats.table import TABLE
 from tocsin.logs.formats.wazuh import WAZUH
-from tocsin.logs.jsonlines import JsonParser
 from tocsin.logs.parser import Parser, Reject
-from tocsin.logs.records import Plan
 
 _RAW = pl.col("raw")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from tocsin.logs.fields import Dialect, Fields
+from tocsin.logs.envelopes.fields import Dialect, Fields
 from tocsin.logs.formats.sshd import PROGRAM, read_messages
 from tocsin.logs.parser import Parser, Reject, keep, not_blank, on_all_cores
 

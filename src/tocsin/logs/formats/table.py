@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import polars as pl
 
 from tocsin.core.tables import find_column
-from tocsin.logs.fields import Dialect, Fields
-from tocsin.logs.formats.meanings import connectionless, outcome_word, priority, severity_word, truth
+from tocsin.logs.envelopes.fields import Dialect, Fields
+from tocsin.logs.formats.values import connectionless, outcome_word, priority, severity_word, truth
 
 # A bare `ip` is left out on purpose: it is as often the reporting host as the attacker.
 ALIASES = {

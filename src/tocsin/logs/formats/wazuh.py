@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from tocsin.logs.fields import Dialect, Fields
+from tocsin.logs.envelopes.fields import Dialect, Fields
 from tocsin.logs.formats.eve import flow_fields
-from tocsin.logs.formats.meanings import priority, quotes_connectionless, scale
+from tocsin.logs.formats.values import priority, quotes_connectionless, scale
 
 
 def _matches(f: Fields) -> bool:

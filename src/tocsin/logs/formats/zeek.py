@@ -4,10 +4,10 @@ import itertools
 
 import polars as pl
 
-from tocsin.logs.fields import NULL, Dialect, Fields
-from tocsin.logs.formats.meanings import connectionless, truth
+from tocsin.logs.envelopes.fields import NULL, Dialect, Fields
+from tocsin.logs.envelopes.records import Plan, RecordParser
+from tocsin.logs.formats.values import connectionless, truth
 from tocsin.logs.parser import Reject, keep, not_blank
-from tocsin.logs.records import Plan, RecordParser
 
 HEADER = "#fields"
 

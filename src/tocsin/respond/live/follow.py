@@ -19,7 +19,7 @@ from typing import Any, BinaryIO
 
 from tocsin.core.errors import TocsinError
 from tocsin.core.tables import PARQUET, open_bytes
-from tocsin.logs.lines import MAX_LINE_BYTES
+from tocsin.logs.envelopes.lines import MAX_LINE_BYTES
 
 log = logging.getLogger("tocsin")
 

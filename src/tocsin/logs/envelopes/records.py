@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from tocsin.logs.fields import Dialect, Fields
+from tocsin.logs.envelopes.fields import Dialect, Fields
 from tocsin.logs.formats.table import mapped
 from tocsin.logs.parser import Parser, Reject
 

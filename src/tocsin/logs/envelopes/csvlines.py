@@ -3,10 +3,10 @@
 import polars as pl
 
 from tocsin.core import delimited
-from tocsin.logs.dialects import choose_plan
+from tocsin.logs.envelopes.records import Plan, RecordParser
+from tocsin.logs.formats.registry import choose_plan
 from tocsin.logs.options import ReadOptions
 from tocsin.logs.parser import Reject, keep
-from tocsin.logs.records import Plan, RecordParser
 
 
 def header_names(line: str, separator: str) -> list[str]:

@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
+from tocsin.logs.envelopes.records import Plan, RecordParser
 from tocsin.logs.parser import Reject, keep, not_blank, on_all_cores
-from tocsin.logs.records import Plan, RecordParser
 
 MAX_BRACKETS = 1000  # polars recurses without a limit, so deep nesting would crash the process
 _EXPECTED = "expected one whole JSON object"

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from tocsin.logs.fields import Fields
+from tocsin.logs.envelopes.fields import Fields
+from tocsin.logs.envelopes.records import Plan
 from tocsin.logs.formats.eve import EVE
 from tocsin.logs.formats.schemas import ECS, OCSF
 from tocsin.logs.formats.snort import SNORT_JSON
@@ -12,7 +13,6 @@ from tocsin.logs.formats.table import ALIASES, TABLE
 from tocsin.logs.formats.wazuh import WAZUH, WAZUH_DUMP
 from tocsin.logs.formats.zeek import ZEEK
 from tocsin.logs.options import ReadOptions
-from tocsin.logs.records import Plan
 
 # The most particular first.
 DIALECTS = (SPLUNK, JOURNAL, WAZUH_DUMP, WAZUH, EVE, OCSF, ECS, ZEEK, SNORT_JSON, TABLE)

@@ -1,0 +1,1 @@
+"""What carries a record: lines, JSON, CSV, syslog and the wrappers of containers."""
