@@ -1,6 +1,6 @@
 """Causal optimisation against BO, random search and Optuna's GP sampler.
 
-    python benchmarks/causal.py [regret] [trials] [optuna] [wrong] [bandit] [cyber] [scale]
+    python benchmarks/causal.py [regret] [trials] [optuna] [wrong] [bandit] [cyber] [intervals] [scale]
 
 It needs no data. The part `optuna` needs that package, and PyTorch. Times are CPU time, on one core.
 """
@@ -183,6 +183,20 @@ def cyber():
     print(table(["regret after", *map(str, marks), "total cost", "seconds"], rows))
 
 
+def intervals():
+    """How often the 95% interval of a study's best trial holds the truth, when outcomes are noisy."""
+    held = {"told": [], "not told": []}
+    for seed in range(100, 160):
+        world, rng = ModelWorld(problem := random_problem(seed)), generator(seed)
+        for own, se in zip(held.values(), (0.3, None), strict=True):
+            study = Study(problem, world.observe(None, seed), seed=seed)
+            for _ in range(12):
+                study.tell(world.truth([study.ask().setting]).mean() + rng.normal(0, 0.3), se=se)
+            best = study.best()
+            own.append(abs(best.outcome.mean - world.truth([best.setting]).mean()) < 1.96 * best.outcome.se)
+    print(table(["noise", "held", "studies"], [[name, sum(own), len(own)] for name, own in held.items()]))
+
+
 def scale():
     """The wait for a first suggestion, which includes the fit, and for one after many trials."""
     rows = []
@@ -203,7 +217,7 @@ def scale():
 
 if __name__ == "__main__":
     os.environ["TOCSIN_CORES"] = "1"
-    parts = {part.__name__: part for part in (regret, trials, optuna, wrong, bandit, cyber, scale)}
+    parts = {part.__name__: part for part in (regret, trials, optuna, wrong, bandit, cyber, intervals, scale)}
     for wanted in [name for name in sys.argv[1:] if name in parts] or parts:
         print(f"\n{wanted}\n", flush=True)
         parts[wanted]()

@@ -155,6 +155,10 @@ def test_opengraph_ends_match_by_kind_and_property(load, end):
     assert load(opengraph(end)).defenders[0].losses == {"2": 1}
 
 
+def test_an_end_that_matches_no_node_is_pointed_out(load):
+    assert "nodes of their own: DB." in str(load(opengraph({"match_by": "name", "value": "DB."})).notes)
+
+
 def test_refusals_name_the_cause(load):
     with pytest.raises(TocsinError, match="fits the nodes 2, 3"):
         load(opengraph({"match_by": "name", "value": "DB"}))

@@ -101,4 +101,8 @@ def from_opengraph(data: object) -> Draft:
         closed = {"probability": 0} if own.get("traversable") is False else {}
         draft.edges.append(edge_from(source, target, closed | own | {"kind": edge.kind}))
     draft.edges = list(dict.fromkeys(draft.edges))
+    if body.nodes and (absent := [node for node in draft.names().labels if node not in draft.labels]):
+        draft.notes.append(
+            f"{len(absent):,} ends of edges match no node, so they are nodes of their own: {'; '.join(absent[:5])}."
+        )
     return apply_defaults(draft)
