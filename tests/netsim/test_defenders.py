@@ -170,6 +170,10 @@ def test_the_pages_in_a_browser(cli, page, tmp_path):
     page.keyboard.press("ArrowRight")
     assert f"Red takes {name} by a basic attack" in page.inner_text("#story")
     assert page.locator("#scene .node.hidden").count() == 1
+    page.click("#back")
+    page.keyboard.press("Space")
+    assert page.inner_text("#play") == "Pause"
+    page.fill("#step", "1")
     page.check("#blind")
     assert page.locator("#scene .node.hidden").count() == 0
     page.click("#play")

@@ -3,7 +3,8 @@ import pytest
 
 from tocsin import stopping
 from tocsin.core.errors import TocsinError
-from tocsin.report.stopping import study_page
+from tocsin.report.stopping import learning_chart, study_page
+from tocsin.report.stopping_summary import gap_text
 from tocsin.stopping import BeliefPolicy, load_model
 from tocsin.stopping.dynamics import Dynamics
 from tocsin.stopping.files.pomdp import pomdp_text
@@ -128,3 +129,9 @@ def test_a_search_of_the_exported_pomdp_finds_the_same_value(random_model, seed)
         return (weights @ rewards.T + discount * later).max(axis=1)
 
     assert values(start[None], 7)[0] == pytest.approx(stopping.solve_exact(model).value, abs=3e-3)
+
+
+def test_the_learning_chart_shows_the_tables_gap():
+    study = stopping.solve(stopping.load_model("csle-default"), "t-spsa", steps=300_000)
+    drawn = next(trace for trace in learning_chart(study)["data"] if trace.get("name") == "Shiryaev at 0.75")
+    assert f"{drawn['y'][0]:.2f}%" == gap_text(study, study.baselines["shiryaev"])

@@ -17,6 +17,7 @@ from pydantic import Field
 from starlette.types import Receive, Scope, Send
 
 from tocsin.console import subjects
+from tocsin.console.episodes import network_episode
 from tocsin.console.examine import Examination, Move, View
 from tocsin.console.folder import Folder, Missing
 from tocsin.console.tokens import digest
@@ -92,7 +93,7 @@ def _examination(
     if kind == "pomdp":
         return Examination(subjects.pomdp_episode(files[0], seed))
     if kind == "episode":
-        return Examination(subjects.network_episode(files[0]))
+        return Examination(network_episode(files[0]))
     return Examination(subjects.policy_on_logs(files[0], files[1:], incidents))
 
 

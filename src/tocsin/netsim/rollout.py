@@ -64,7 +64,7 @@ def _calibrate(batch: Batch) -> "_Calibration":
     board, rules = batch.board, batch.arrays[0]
     size = min(2000, _TUNING_WORK // (board.mode.max_steps * board.slots))
     if size < 10:
-        return _Calibration(rules, 0.0, 0.0)
+        return _Calibration(rules, 0.0, 0.0, 0.0)
     fresh = Batch(board, size=size, seed=0, first=_TUNING_GAMES, reward=batch.reward_function)
     fresh.choose("heuristic")  # rates each node's danger
 
@@ -82,13 +82,27 @@ def _calibrate(batch: Batch) -> "_Calibration":
             games = played(fresh, other)
             if estimate(games.total - best.total).interval(0.8)[0] > 0:
                 rules, best = other, games
-    before = _weakness(fresh)
+    before, hazard = _weakness(fresh), _hazard(fresh.take(np.arange(size)), rules)
     fresh.vulnerability[:] = np.minimum(
         fresh.vulnerability, np.maximum(fresh.vulnerability - REDUCTION, rules["lowest"].min())
     )
     gain, fall = np.mean(played(fresh, rules).total - best.total), np.mean(before - _weakness(fresh))
     income = (best.total - best.games["reward"]).sum() / best.length.sum()
-    return _Calibration(rules, max(0.0, float(income)), max(0.0, float(gain / max(fall, 1e-9))))
+    return _Calibration(rules, max(0.0, float(income)), max(0.0, float(gain / max(fall, 1e-9))), hazard)
+
+
+def _hazard(games: Batch, rules: Array) -> float:
+    """Lost games for each unit of exposure that the heuristic leaves after a step."""
+    games.bind(rules)
+    exposed = 0.0
+    while not games.over.all():
+        games.play("heuristic", 1)
+        exposed += _exposure(games).sum()
+    return float((~games.won).sum() / max(exposed, games.size))
+
+
+def _exposure(batch: Batch) -> Floats:
+    return np.asarray((batch.nodes["compromised"] * batch.nodes["danger"] ** 2).sum(axis=1) * ~batch.over)
 
 
 def _weakness(batch: Batch) -> Floats:
@@ -97,11 +111,12 @@ def _weakness(batch: Batch) -> Floats:
 
 @dataclass(frozen=True)
 class _Calibration:
-    """The rules with the heuristic's best settings, what a step then earns, and what weakness costs over a game."""
+    """The heuristic's best settings, what a step then earns, what weakness costs over a game, and `_hazard`."""
 
     rules: Array
     income: float
     weakness: float
+    hazard: float
 
 
 @dataclass(frozen=True)
@@ -138,15 +153,20 @@ class _Worlds:
     def returns(self, states: Batch, actions: Ints, streams: Stream) -> Floats:
         states.games["key"], states.games["total"] = streams, 0
         states.step(actions)
+        # A loss is too rare to show in a few worlds, so leaving a compromise in place is charged for in advance.
+        risk = self.calibration.hazard * _exposure(states) * self._forgone(states)
         states.play("heuristic", self.horizon - 1)
-        return np.asarray(states.total + self._outlook(states))
+        return np.asarray(states.total + self._outlook(states) - risk)
+
+    def _forgone(self, worlds: Batch) -> Floats:
+        left = worlds.mode.max_steps - worlds.games["t"]
+        return np.asarray(max(0, worlds.mode.rewards.win) + left * self.calibration.income)
 
     def _outlook(self, worlds: Batch) -> Floats:
         """A rough worth of what lies past the horizon, without which the planner would put off all hardening."""
         mode, left = worlds.mode, worlds.mode.max_steps - worlds.games["t"]
-        forgone = max(0, mode.rewards.win) + left * self.calibration.income
         drag = self.calibration.weakness * _weakness(worlds) * left / mode.max_steps
-        return np.asarray(-drag - forgone * (worlds.over & ~worlds.won))
+        return np.asarray(-drag - self._forgone(worlds) * (worlds.over & ~worlds.won))
 
 
 def _edge_at(batch: Batch, nodes: Ints) -> Ints:

@@ -46,12 +46,14 @@ def value_chart(study: Study) -> Spec:
 def learning_chart(study: Study) -> Spec:
     """The mean over seeds, in the band between the worst and the best.
 
-    T-SPSA comes so near the optimum that its chart shows the gap, on a logarithmic scale.
+    T-SPSA comes so near the optimum that its chart shows the gap, in the table's percent, on a logarithmic scale.
     """
     effort, as_gap = study.runs[0].effort, study.method == "t-spsa"
 
+    optimum = study.exact.upper_bound
+
     def shown(values: Floats) -> Floats:
-        return np.maximum(study.exact.upper_bound - values, 1e-6) if as_gap else values
+        return np.maximum((optimum - values) / (abs(optimum) / 100 or 1), 1e-4) if as_gap else values
 
     curves = shown(np.array([np.interp(effort, run.effort, run.curve) for run in study.runs]))
     name = summary.NAMES[study.method] + (f", mean of {len(curves)} seeds" if len(curves) > 1 else "")
@@ -63,9 +65,10 @@ def learning_chart(study: Study) -> Spec:
             charts.line(effort[[0, -1]], shown(ends), summary.NAMES[key], colour, dash="dash", width=1.2)
         )
     x = charts.axis("rounds of rollout", dtick=1) if study.method == "rollout" else "simulated steps"
-    return charts.chart(
-        traces, x=x, y=charts.axis("gap to the optimum", log=True, dtick=1) if as_gap else "value"
+    gap = charts.axis(
+        "gap to the optimum", log=True, dtick=1, ticksuffix="%" if optimum else "", tickformat="~g"
     )
+    return charts.chart(traces, x=x, y=gap if as_gap else "value")
 
 
 def _likely_counts(counter: Counter) -> Floats:
@@ -136,7 +139,7 @@ def study_page(study: Study, name: str = "") -> Page:
         page.section(
             "When PPO stops",
             "The network sees counts alone. Here a step with these counts follows three of typical quiet ones, "
-            "and any other counter is at its quiet median. Darker is likelier to stop.",
+            "and any other counter is at its quiet median.",
         )
         for title, spec in counter_charts(study.model, run.policy):
             page.chart(spec, title=title)

@@ -17,25 +17,27 @@ function shape(tag, attributes, ...children) {
 }
 
 // Each point has `place` and `belief`, and may have `threshold`, `action`, `was` and `intrusion`.
-export function beliefChart(points, { ends, labels, cursor, onpick }) {
+// With `shares`, the scale is linear, from 0 to the next tenth above the largest.
+export function beliefChart(points, { ends, labels, cursor, onpick, shares }) {
+  if (shares) points = points.map((point) => ({ ...point, belief: 1 / (1 + Math.exp(-point.belief)) }));
   const thresholds = points.map((point) => point.threshold).filter((value) => value != null);
   const beliefs = points.map((point) => point.belief);
   const [least, most] = thresholds.length ? [Math.min(...thresholds), Math.max(...thresholds)] : [0, 0];
-  const low = Math.min(least - 2, Math.max(least - 22, Math.min(...beliefs.filter((value) => value > -39))));
-  const high = Math.max(most + 1, Math.min(most + 8, Math.max(...beliefs)));
+  const low = shares ? 0 : Math.min(least - 2, Math.max(least - 22, Math.min(...beliefs.filter((value) => value > -39))));
+  const high = shares ? Math.ceil(10 * Math.max(...beliefs)) / 10 : Math.max(most + 1, Math.min(most + 8, Math.max(...beliefs)));
   const span = Math.max(1e-9, ends[1] - ends[0]);
   const x = (place) => LEFT + ((place - ends[0]) / span) * (WIDTH - LEFT - RIGHT);
   const y = (value) => TOP + (1 - (Math.min(high, Math.max(low, value)) - low) / (high - low)) * (HEIGHT - TOP - BOTTOM);
   const line = (key) => shape("polyline", { class: key, points: points.filter((p) => p[key] != null).map((p) => `${x(p.place)},${y(p[key])}`).join(" ") });
   const width = (WIDTH - LEFT - RIGHT) / points.length + 1;
-  const ticks = [-20.72, -13.82, -9.21, -4.6, -2.2, 0, 2.2, 4.6, 9.21, 13.82, 20.72].filter((tick) => low <= tick && tick <= high && (high - low < 16 || Math.abs(tick) !== 2.2));
+  const ticks = shares ? [0, high / 2, high] : [-20.72, -13.82, -9.21, -4.6, -2.2, 0, 2.2, 4.6, 9.21, 13.82, 20.72].filter((tick) => low <= tick && tick <= high && (high - low < 16 || Math.abs(tick) !== 2.2));
   const svg = shape(
     "svg",
     { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, class: "belief-chart", role: "img", "aria-label": "Belief and threshold" },
     shape("g", { class: "intrusion" }, ...points.filter((p) => p.intrusion).map((p) => shape("rect", { x: x(p.place) - width / 2, width, y: TOP, height: HEIGHT - TOP - BOTTOM }))),
     ...ticks.flatMap((tick) => [
       shape("line", { class: "grid", x1: LEFT, x2: WIDTH - RIGHT, y1: y(tick), y2: y(tick) }),
-      shape("text", { x: LEFT - 8, y: y(tick) + 4, "text-anchor": "end" }, belief(tick).replace(/(\.\d+?)0+$/, "$1")),
+      shape("text", { x: LEFT - 8, y: y(tick) + 4, "text-anchor": "end" }, shares ? `${Math.round(100 * tick)}%` : belief(tick).replace(/(\.\d+?)0+$/, "$1")),
     ]),
     line("threshold"),
     line("belief"),

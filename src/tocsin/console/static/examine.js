@@ -3,6 +3,10 @@ import { belief, beliefChart } from "./belief.js";
 import { call, el, fault, figures, note, number, show, table } from "./common.js";
 
 const labelled = (text, ...inputs) => el("label", {}, text, " ", inputs);
+const captions = {
+  pomdp: "Dots are actions other than the episode's commonest.",
+  episode: "The line is the share of hosts that blue saw compromised, dots are its actions, and steps with any host compromised are shaded.",
+};
 const signed = (value) => `${value > 0 ? "+" : ""}${number(value)}`;
 
 // The policy that lies nearest to a log in the folder is most likely the one meant.
@@ -51,7 +55,7 @@ export async function examine(kind, path, entries, signal) {
     const what = { episode: "Share seen compromised", pomdp: "Belief in the true state" }[kind] ?? "Belief";
     where.replaceChildren(`Step ${number(view.at + 1)} of ${number(view.total)}${run && !view.halted ? "; no breakpoint on the way" : ""}`);
     if (move.source) where.append(el("button", { className: "quiet", onclick: () => focus(null) }, `Only ${move.source}: show all`));
-    graph.replaceChildren(beliefChart(view.chart, { ends: [0, view.total - 1], labels: ["first step", "last step"], cursor: view.at, onpick: jump }));
+    graph.replaceChildren(beliefChart(view.chart, { ends: [0, view.total - 1], labels: ["first step", "last step"], cursor: view.at, onpick: jump, shares: kind === "episode" }));
     now.replaceChildren(
       el("p", { className: "note neutral", id: "observation" }, el("b", {}, row.when), row.source && ` · ${row.source}`, ` · ${row.observation}`),
       figures(...[
@@ -93,7 +97,8 @@ export async function examine(kind, path, entries, signal) {
     End: ["Last", () => jump(total - 1)],
   };
   const onkey = (event) => {
-    if (!controls[event.key] || event.altKey || event.target.matches("input, select")) return;
+    const typing = event.target.matches("input, select") && !(event.target.type === "range" && event.key.startsWith("Page"));
+    if (!controls[event.key] || event.altKey || typing) return;
     event.preventDefault();
     controls[event.key][1]();
   };
@@ -119,7 +124,7 @@ export async function examine(kind, path, entries, signal) {
       "figure",
       {},
       el("div", { className: "card" }, graph),
-      el("figcaption", {}, "Click to go to a step. ", kind === "pomdp" ? "Dots are actions other than the episode's commonest." : "The threshold is dashed, dots are actions, rings are actions no longer taken, and known intrusions are shaded.", subject.policy && " A step is an event that bears evidence."),
+      el("figcaption", {}, "Click to go to a step. ", captions[kind] ?? "The threshold is dashed, dots are actions, rings are actions no longer taken, and known intrusions are shaded.", subject.policy && " A step is an event that bears evidence."),
     ),
     el("div", { className: "row" }, Object.entries(controls).map(([key, [text, onclick]]) => el("button", { onclick, title: key }, text)), where),
     el(

@@ -12,9 +12,21 @@
   // A finger on a chart scrolls the page.
   if (touch) template.layout.dragmode = false;
 
+  // A line that would hide an earlier one is dotted, so that both show.
+  function uncover(data) {
+    const lines = data.filter((trace) => trace.name && trace.line && trace.y?.length);
+    const covers = (a, b) => a.yaxis === b.yaxis && a.y.length === b.y.length
+      && a.y.every((y, k) => a.x[k] === b.x[k] && Math.abs(y - b.y[k]) <= 0.002 * Math.abs(y));
+    lines.forEach((trace, k) => {
+      const hidden = lines.slice(0, k).filter((other) => covers(trace, other)).length;
+      if (hidden) Object.assign(trace.line, { dash: `3px,${3 + 4 * hidden}px`, width: (trace.line.width ?? 2) + 2 });
+    });
+  }
+
   for (const chart of document.querySelectorAll(".chart")) {
     const { data, layout = {} } = JSON.parse(chart.nextElementSibling.textContent);
     const height = layout.height ?? 360;
+    uncover(data);
     await Plotly.newPlot(chart, data, { template, ...layout, height }, config);
 
     // Follows the window, and a fold that opens. A legend that wraps gets more room, not the plot's.

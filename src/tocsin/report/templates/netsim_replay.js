@@ -100,7 +100,7 @@
     for (const [key, fill] of [["compromised", "#f3c34f"], ["seen", "#d55e00"]].slice(blind() ? 1 : 0)) {
       add(chart, "path", { d: `M0 ${most}${frames.map((frame) => `V${most - frame[key].length}h1`).join("")}V${most}z`, fill });
     }
-    add(chart, "path", { d: `M${step + 0.5} 0V${most}`, stroke: "#1c2430", "stroke-width": 2, "vector-effect": "non-scaling-stroke" });
+    add(chart, "path", { d: `M${step + 0.5} 0V${most}`, stroke: "currentColor", "stroke-width": 2, "vector-effect": "non-scaling-stroke" });
     $("scale").textContent = `Compromised nodes after each step, from 0 to ${most}. Click to jump.`;
   }
 
@@ -135,10 +135,12 @@
   document.onkeydown = (event) => {
     const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (by && event.target !== $("defender")) move(by);
-    else if (event.key === " " && [document.body, slider].includes(event.target)) play(timer === null);
+    else if (event.key === " " && !event.target.matches("select, #blind")) play(timer === null);
     else return;
     event.preventDefault();
   };
+  // Some browsers click the focused button when the space bar comes up.
+  document.onkeyup = (event) => { if (event.key === " " && event.target.matches("button")) event.preventDefault(); };
   show(0);
   document.body.dataset.drawn = "true";
 })();
