@@ -145,13 +145,16 @@ def reference(folder: Path) -> None:
 
 
 def defenders(folder: Path) -> None:
-    names, rows = ["random", "idle", "heuristic", "ppo", "rollout"], []
-    for mode in ("default", "lowskill", "dcbo", "allactions"):
-        found = compare(
-            folder / f"mode_{mode}.json", folder / "net_default18.json", names, 100, seed=7
-        ).results
-        rows.append([mode, *(str(found[name].reward) for name in names)])
-    print(table(["mode", *names], rows))
+    """The two long modes take five minutes each."""
+    names, network = ["random", "idle", "heuristic", "ppo", "rollout"], folder / "net_default18.json"
+    games = [(mode, "office", 100) for mode in ("standard", "deception", "waves", "containment")]
+    counts = {"dcbo": 100, "allactions": 100, "default": 600, "lowskill": 600}
+    games += [(folder / f"mode_{mode}.json", network, count) for mode, count in counts.items()]
+    print("mode", *names, "rollout less heuristic", sep=" | ")
+    for mode, graph, count in games:
+        found = compare(mode, graph, names, count, seed=8).results
+        gain = found["rollout"].gain(found["heuristic"])
+        print(Path(mode).stem, *(found[name].reward for name in names), gain, sep=" | ", flush=True)
 
 
 if __name__ == "__main__":

@@ -49,7 +49,7 @@ def test_every_recorded_step_is_possible(traces):
             for field in ("observation", "red_action", "red_target", "red_success"):
                 fits &= tried[field] == traces[field][of, t]
             found.append((tried.take(np.flatnonzero(fits)), of[fits]))
-            missing = np.flatnonzero(np.bincount(of[fits], minlength=episodes) < 12)
+            missing = np.flatnonzero(np.bincount(of[fits], minlength=episodes) < 50)
         states, owners = (np.concatenate(each) for each in zip(*found, strict=True))
         assert len(set(owners)) == episodes, t
         kept = np.unique(

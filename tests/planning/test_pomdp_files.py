@@ -156,3 +156,9 @@ def test_the_command_solves_saves_and_simulates(cli, tmp_path):
     policy.write_text(json.dumps(stored | {"vectors": stored["vectors"][1:]}))
     with pytest.raises(TocsinError, match="a vector for each"):
         load_policy(policy)
+
+
+def test_numbers_may_be_quoted(tmp_path):
+    text = (EXAMPLES / "planning" / "host.yaml").read_text()
+    (tmp_path / "host.yaml").write_text(text.replace("restore: -10", 'restore: "-1e1"'))
+    assert (load_pomdp(tmp_path / "host.yaml").rewards == load_pomdp("host").rewards).all()

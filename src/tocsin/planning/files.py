@@ -1,6 +1,7 @@
 """Model files, in our YAML or Cassandra's format, and stored policies."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,8 @@ class _PolicyFile(Config):
 def _table(given: object, axes: Sequence[Axis], place: str) -> Floats:
     """A number fills the table, a list gives each part in order, and a mapping the parts that are not zero."""
     table = np.zeros([len(names) for _, names in axes])
+    with suppress(ValueError):
+        given = float(given) if isinstance(given, str) else given
     if isinstance(given, int | float) and not isinstance(given, bool) and abs(given) < 1e100:
         return table + given
     if not axes:
