@@ -19,7 +19,7 @@ def test_only_alerts_are_events(read, eve):
     events = read(gzip.compress("".join([*others, eve(5, host="ids1"), *others]).encode()))
     assert events.schema == EVENT_SCHEMA
     assert [row[1:11] for row in events.rows()] == [
-        (1, "Test rule", "medium", CLIENT, SERVER, "ids1", None, None, False, "suricata")
+        (1, "Test rule", "medium", CLIENT, SERVER, "ids1", None, None, True, "suricata")
     ]
     assert events["time"][0].isoformat() == "2026-03-03T10:00:05+00:00"
 
@@ -47,6 +47,10 @@ def test_who_is_blamed(read, eve, fields, source):
     ("fields", "spoofable"),
     [
         ({"proto": "UDP"}, True),
+        ({}, True),
+        ({"app_proto": "http"}, False),
+        ({"signature": "SQL injection in a URI"}, False),
+        ({"signature": "Scan of the HTTP port"}, True),
         ({"proto": "IPv6-ICMP"}, True),
         ({"flow": {"pkts_toserver": 3, "pkts_toclient": 0}}, True),
         ({"flow": {"pkts_toserver": 1, "pkts_toclient": 1}}, True),

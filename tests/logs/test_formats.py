@@ -33,6 +33,10 @@ LINES = {
         f'26/03/04-10:00:00.000000 [**] [1:9:1] "Test" [**] [Priority: 1] {{TCP}} {ATTACKER}:4000 -> {VICTIM}:80',
         "fast",
     ),
+    "snort by syslog": (
+        f"Mar  4 10:00:00 ids snort[7]: [1:9:1] Test [Priority: 1] {{TCP}} {ATTACKER}:40000 -> {VICTIM}:80",
+        "syslog",
+    ),
     "snort 2 csv": (f'03/04-10:00:00.000000 ,1,9,1,"Test, rule",TCP,{ATTACKER},40000,{VICTIM},80,,', "snort"),
     "snort 3 json": (
         line(timestamp="03/04-10:00:00.0", proto="TCP", dir="C2S", src_ap=f"{ATTACKER}:4000", rule="1:9:1"),
@@ -69,7 +73,8 @@ LINES = {
 def test_each_format_is_recognised_and_gives_the_time_and_the_attacker(log_file, in_pieces, text, format):
     stream = stream_events(log_file(text + "\n"), ReadOptions(tz="UTC", year=2026))
     events = pl.concat(stream)
-    assert events.select("time", "source", "spoofable").rows() == [(TEN, ATTACKER, False)]
+    assert events.select("time", "source").rows() == [(TEN, ATTACKER)]
+    assert events["spoofable"][0] == (format in ("fast", "snort", "syslog"))  # these lines show no handshake
     assert stream.stats[0].format == format
     assert in_pieces(text + "\n", range(0, 400, 37), kill=True, tz="UTC", year=2026)[0].equals(events)
 
@@ -194,3 +199,6 @@ def test_a_count_may_group_its_thousands(read):
     assert read('time,signature,count\n1772618400,a,"1,200"\n1772618400,b,1 200 000\n')[
         "count"
     ].to_list() == [1200, 1200000]
+    counts = "".join(f"1772618400;a;{count}\n" for count in ("1.200", "3.000", "1.200.000", "2,0"))
+    assert read("time;signature;count\n" + counts)["count"].to_list() == [1200, 3000, 1200000, 2]
+    assert read("time,signature,count\n1772618400,a,3.000\n")["count"].to_list() == [3]

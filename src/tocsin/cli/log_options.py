@@ -15,7 +15,12 @@ Logs = Annotated[
 ]
 Format = Annotated[
     str | None,
-    typer.Option("--format", metavar="F", help="The format, such as eve or sshd. Default: from the content."),
+    typer.Option(
+        "--format",
+        metavar="F",
+        help="A format's name, such as eve, or a YAML file or folder with formats of your own. "
+        "Default: from the content.",
+    ),
 ]
 Tz = Annotated[
     str | None,

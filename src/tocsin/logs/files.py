@@ -1,6 +1,7 @@
 """Read log files to their end, as one stream of events in bounded memory."""
 
 import itertools
+import logging
 import sys
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import nullcontext
@@ -23,6 +24,8 @@ from tocsin.logs.reader import LogReader
 from tocsin.logs.schema import no_events
 from tocsin.logs.sorting import sort_by_time
 from tocsin.logs.stats import ReadStats, judge
+
+log = logging.getLogger("tocsin")
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 
@@ -51,6 +54,7 @@ class EventStream(Iterator[pl.DataFrame]):
             streams = [(pl.read_ipc(batch) for batch in packed) for _, packed in read]
         else:
             streams = [_read(reader, share) for reader in self._readers]
+        self._unfinished = len(streams)
         self._streams = [self._judged(number, stream) for number, stream in enumerate(streams)]
         self._batches = merge_by_time(self._streams)
 
@@ -71,6 +75,25 @@ class EventStream(Iterator[pl.DataFrame]):
         # A log that was just rotated is empty. That is a fault only if there is no other.
         alone = number == len(self._readers) - 1 and not any(stats.format for stats in self.stats)
         judge(self.stats[number], may_be_empty=not alone)
+        self._unfinished -= 1
+        if not self._unfinished:
+            self._judge_formats()
+
+    def _judge_formats(self) -> None:
+        """Refuse a named format that fits nothing, and point out the user's own rules that match nothing."""
+        options, first = self._readers[0].options, self.stats[0]
+        registry, used = options.registry(), {rule for stats in self.stats for rule in stats.matched}
+        # A daemon may have had nothing to say in a log that it shares.
+        if first.unmatched and not used and not any(each.program for each in registry.lines):
+            raise TocsinError(f"it is not the format {options.format!r}: {first.summary()}", first.name)
+        for own in registry.own.definitions:
+            for number, rule in enumerate(own.rules):
+                if f"{own.name}/{number}" not in used and not rule.ignore:
+                    log.warning(
+                        "%s: rule %d of %r matched no line: %s. A pattern is matched from the start of the "
+                        "message; `tocsin events --unmatched` prints the messages that were left",
+                        *(options.format, number + 1, own.name, rule.pattern or rule.where),
+                    )
 
 
 def _read(reader: LogReader, share: int) -> Generator[pl.DataFrame, None, None]:

@@ -13,8 +13,11 @@ from tocsin.logs.tactics import read_tactics
 
 MAX_COUNT = 10**9
 _SIGNATURE = pl.col("signature").str.strip_chars()
-# A count is whole, so a comma or space before three digits can only group thousands.
-_DIGITS = pl.col("count").fill_null("1").str.strip_chars().str.replace_all(r"[,'\s]([0-9]{3})\b", "${1}")
+# A count is whole, so a mark before three digits can only group thousands, and "2,0" is 2.
+_WRITTEN = pl.col("count").fill_null("1").str.strip_chars()
+_GROUPED = _WRITTEN.str.replace_all(r"[,.'\s]([0-9]{3})\b", "${1}").str.replace(",", ".", literal=True)
+# Only "3.000" could be either, and is 3 unless the file's own decimal mark is the comma: see `CsvParser`.
+_DIGITS = pl.when(_WRITTEN.str.contains(r"^[0-9]+\.000$")).then(_WRITTEN).otherwise(_GROUPED)
 _COUNT = _DIGITS.cast(pl.Float64, strict=False)
 # For each field that can spoil a row: the test, and what to say.
 _CHECKS = {
@@ -45,8 +48,13 @@ def _typing(present: frozenset[str]) -> list[pl.Expr]:
     return [*typed, good.fill_null(False).alias("good")]
 
 
-def to_events(rows: pl.DataFrame, clock: LogClock, local_time: bool, reject: Reject) -> pl.DataFrame:
-    """Type the rows of a parser, and reject those with no time, no signature or an impossible count."""
+def to_events(
+    rows: pl.DataFrame, clock: LogClock, local_time: bool, reject: Reject, no_source: Reject
+) -> pl.DataFrame:
+    """Type the rows of a parser, and reject those with no time, no signature or an impossible count.
+
+    `no_source` is told the rows whose source is not an address.
+    """
     if rows.is_empty():
         return no_events()
     rows = rows.hstack([clock.read(rows["time"], local_time).alias("utc")])
@@ -63,8 +71,10 @@ def to_events(rows: pl.DataFrame, clock: LogClock, local_time: bool, reject: Rej
         for name, (test, expected) in _CHECKS.items():
             if name in present:
                 bad = keep(bad, bad.select(test.fill_null(False)).to_series(), reject, expected, name)
-    if "count" in present:
-        events = events.filter(events["count"] > 0)
     for name in present & {"source", "destination"}:
-        events.replace_column(events.get_column_index(name), addresses(events[name]))
-    return events
+        written, found = events[name], addresses(events[name])
+        if name == "source" and found.null_count() > written.null_count():
+            lost = found.is_null() & written.str.contains(r"[^-\s]").fill_null(False)
+            keep(rows.filter(good), ~lost, no_source, "expected one IP address", name)
+        events.replace_column(events.get_column_index(name), found)
+    return events.filter(events["count"] > 0) if "count" in present else events

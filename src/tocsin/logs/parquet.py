@@ -9,9 +9,8 @@ import polars as pl
 
 from tocsin.core import tables
 from tocsin.core.errors import TocsinError
-from tocsin.logs.formats.registry import choose_plan
 from tocsin.logs.reader import LogReader
-from tocsin.logs.recognise import missing_column
+from tocsin.logs.recognise import Recogniser, missing_column
 
 ROWS = 50_000
 
@@ -25,7 +24,7 @@ def read_parquet(start: bytes, rest: BinaryIO, reader: LogReader) -> Iterator[pl
         copy.flush()
         scan = pl.scan_parquet(copy.name, glob=False)
         names = tables.flatten(pl.DataFrame(schema=scan.collect_schema())).columns
-        plan = choose_plan(names, True, reader.options, reader.name)
+        plan = Recogniser(reader.options, reader.name).plan(names, True)
         if plan is None:
             raise TocsinError(missing_column(names, reader.options), reader.name)
         state: dict[str, Any] = {}

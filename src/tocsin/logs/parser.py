@@ -1,11 +1,13 @@
 """What the parser of each format has in common."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
+
+from tocsin.logs.stats import Tally
 
 # Told the rows that cannot be read, with their `line` numbers, and what is wrong with the first.
 Reject = Callable[[pl.DataFrame, str], None]
@@ -25,33 +27,28 @@ class Parser(ABC):
 
     def __init__(self) -> None:
         self.state: dict[str, Any] = {}  # all that it carries from line to line, fit for JSON
+        self.tally = Tally()
 
     @abstractmethod
     def parse(self, lines: pl.DataFrame, reject: Reject, final: bool) -> pl.DataFrame:
         """Parse the columns `line` and `text`. If `final`, nothing follows and nothing may be held back."""
 
 
-class PatternParser(Parser):
-    """A format in which each line is one event, and one regular expression finds its parts."""
+@dataclass(frozen=True)
+class LineFormat:
+    """A format of text lines, apart from any envelope.
 
-    pattern: re.Pattern[str]  # in the syntax that Python and Polars share
+    `read` is given `line` and `text`, the envelope's `time`, `host`, `pid` and `count`, and the parser's state.
+    It returns `line` and the fields of an event, in order, for the rows that it knows.
+    """
 
-    def __init__(self) -> None:
-        super().__init__()
-        *self._steps, self._last = self.steps()
-
-    @staticmethod
-    @abstractmethod
-    def steps() -> list[dict[str, pl.Expr]]:
-        """Give the columns to add in turn to the pattern's groups. The last are the fields of the event."""
-
-    def parse(self, lines: pl.DataFrame, reject: Reject, final: bool) -> pl.DataFrame:
-        parts = pl.col("text").str.strip_chars_start("\0").str.extract_groups(self.pattern.pattern)
-        rows = not_blank(lines).with_columns(parts.struct.unnest())
-        rows = keep(rows, rows["time"].is_not_null(), reject, f"expected the format {self.format!r}")
-        for step in self._steps:
-            rows = rows.with_columns(**step)
-        return rows.select("line", **self._last)
+    name: str
+    service: str
+    read: Callable[[pl.DataFrame, dict[str, Any]], pl.DataFrame]
+    message: str  # a pattern for its messages
+    alone: str | None  # a pattern for those that are its own whatever program wrote them
+    program: str | None = None  # a pattern for the program's name in syslog
+    strict: bool = False  # any other line in its file is broken
 
 
 def keep(
@@ -77,3 +74,8 @@ def on_all_cores(rows: pl.DataFrame, *columns: pl.Expr) -> pl.DataFrame:
     if rows.height <= size:
         return rows.select(columns)
     return pl.concat(part.lazy().select(columns) for part in rows.iter_slices(size)).collect()
+
+
+def groups(texts: pl.Series, pattern: str) -> pl.DataFrame:
+    """Give a column for each named group of a pattern, null where a text does not match."""
+    return on_all_cores(texts.to_frame("text"), pl.col("text").str.extract_groups(pattern).struct.unnest())

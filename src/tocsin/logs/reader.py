@@ -4,6 +4,7 @@ import copy
 import json
 import logging
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -16,9 +17,10 @@ from tocsin.logs.envelopes.records import Plan
 from tocsin.logs.normalise import to_events
 from tocsin.logs.options import ReadOptions
 from tocsin.logs.parser import Parser
-from tocsin.logs.recognise import explain, recognise
+from tocsin.logs.recognise import Recogniser, explain
 from tocsin.logs.schema import no_events
-from tocsin.logs.stats import ReadStats
+from tocsin.logs.stats import PATIENCE as UNREAD_LINES
+from tocsin.logs.stats import ReadStats, warn_unread
 
 log = logging.getLogger("tocsin")
 
@@ -39,6 +41,7 @@ class LogReader:
     def __init__(self, name: str, options: ReadOptions | None = None):
         self.name, self.options = name, options or ReadOptions()
         self.clock = LogClock(name, self.options)
+        self._recogniser = Recogniser(self.options, name)
         self._lines = Lines()
         self._unfolder = Unfolder()
         self._parser: Parser | None = None
@@ -46,7 +49,7 @@ class LogReader:
         self._strangers: list[tuple[int, str]] = []  # the lines before it
         self._problems: list[tuple[int, int, str]] = []  # first line, number of lines, what is wrong
         self._stats = ReadStats(name)
-        self._warned_of_bytes = False
+        self._warned_of_bytes = self._warned_of_unread = False
 
     @property
     def stats(self) -> ReadStats:
@@ -97,7 +100,7 @@ class LogReader:
         self._lines.count += len(values[0])
         self._stats = replace(self._stats, format=plan.dialect.format)
         rows = plan.apply(values, pl.int_range(first, self._lines.count + 1, eager=True), state, self._reject)
-        events = to_events(rows, self.clock, False, self._reject)
+        events = to_events(rows, self.clock, False, self._reject, self._no_source)
         self._count(events.height)
         return events
 
@@ -112,7 +115,17 @@ class LogReader:
         events = no_events()
         if self._parser is not None:
             rows = self._parser.parse(lines, self._reject, final)
-            events = to_events(rows, self.clock, self._parser.local_time, self._reject)
+            events = to_events(rows, self.clock, self._parser.local_time, self._reject, self._no_source)
+            tally = self._parser.tally
+            self._stats = replace(self._stats, matched=dict(tally.matched), unmatched=dict(tally.unmatched))
+            if (
+                tally.unmatched
+                and not tally.matched
+                and self._lines.count >= UNREAD_LINES
+                and not self._warned_of_unread
+            ):
+                self._warned_of_unread = True
+                warn_unread(self._stats)
         self._count(events.height)
         return events
 
@@ -132,8 +145,8 @@ class LogReader:
         for place, (number, text) in enumerate(lines.iter_rows()):
             if not text.strip():
                 continue
-            if parser := recognise(text, self.options, self.name):
-                self._parser, self._sample = parser, text
+            if parser := self._adopt(text):
+                self._sample = text
                 self._stats = replace(self._stats, format=parser.format)
                 before = pl.DataFrame(
                     [] if parser.has_preamble else self._strangers, lines.schema, orient="row"
@@ -145,6 +158,15 @@ class LogReader:
                 self._give_up()
         return lines.clear()
 
+    def _adopt(self, sample: str) -> Parser | None:
+        self._parser = parser = self._recogniser.parser(sample)
+        if parser:
+            parser.tally.matched.update(self._stats.matched)
+            parser.tally.unmatched.update(self._stats.unmatched)
+            if listener := self.options.on_unmatched:
+                parser.tally.listener = partial(listener, self.name)
+        return parser
+
     def _give_up(self) -> None:
         strangers, self._strangers = self._strangers, []
         number, problem = explain(strangers, self.options)
@@ -153,6 +175,11 @@ class LogReader:
 
     def _reject(self, rows: pl.DataFrame, problem: str) -> None:
         self._problems.append((rows["line"][0], rows.height, problem))
+
+    def _no_source(self, rows: pl.DataFrame, problem: str) -> None:
+        if not self._stats.no_source:
+            log.warning("%s, line %d has no source to blame: %s", self.name, rows["line"][0], problem)
+        self._stats = replace(self._stats, no_source=self._stats.no_source + rows.height)
 
     def _count(self, events: int) -> None:
         before, problems, self._problems = self._stats, self._problems, []
@@ -191,6 +218,7 @@ class LogReader:
         self._sample, self._strangers = state["sample"], [(n, text) for n, text in state["strangers"]]
         self._unfolder = Unfolder(**state["unfolder"])
         self.clock.restore(state["clock"])
-        self._parser = recognise(self._sample, self.options, self.name) if self._sample else None
-        if self._parser and self._parser.format == self._stats.format:
-            self._parser.state = state["parser"]
+        parser = self._adopt(self._sample) if self._sample else None
+        # The first release called every syslog file "sshd".
+        if parser and self._stats.format in (parser.format, "sshd"):
+            parser.state = state["parser"]

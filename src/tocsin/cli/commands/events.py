@@ -1,7 +1,8 @@
 """tocsin events: show what Tocsin reads from logs."""
 
-import logging
 import sys
+from dataclasses import replace
+from json import dumps
 from typing import Annotated
 
 import typer
@@ -15,20 +16,27 @@ def command(
     tz: Tz = None,
     year: Year = None,
     column: Columns = None,
+    unmatched: Annotated[
+        bool, typer.Option("--unmatched", help="Print the lines that no format reads, in place of events.")
+    ] = False,
     json: Annotated[bool, typer.Option("--json", help="Changes nothing: the output is JSON Lines.")] = False,
 ) -> None:
-    """Print the events in logs as JSON Lines. A log of - is standard input.
+    """Print the events in logs as JSON Lines, and say what matched. A log of - is standard input.
 
     Example: tocsin events examples/watch/synthetic-auth.log
     """
     from tocsin.logs import stream_events, write_events
 
-    stream = stream_events(logs, read_options(format, tz, year, column))
+    def show(log: str, line: int, text: str) -> None:
+        print(dumps({"log": log, "line": line, "message": text}))
+
+    options = read_options(format, tz, year, column)
+    stream = stream_events(logs, replace(options, on_unmatched=show) if unmatched else options)
     for events in stream:
-        write_events(events, sys.stdout.buffer)
+        if not unmatched:
+            write_events(events, sys.stdout.buffer)
     sys.stdout.flush()
     for stats in stream.stats:
-        if stats.format and not stats.events:
-            logging.getLogger("tocsin").warning(
-                "%s: read as %s, it holds no events", stats.name, stats.format
-            )
+        if stats.format:
+            note = "" if stats.events else f". Read as {stats.format}, it holds no events"
+            print(f"{stats.name}: {stats.summary()}{note}", file=sys.stderr)

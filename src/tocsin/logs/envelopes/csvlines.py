@@ -4,8 +4,6 @@ import polars as pl
 
 from tocsin.core import delimited
 from tocsin.logs.envelopes.records import Plan, RecordParser
-from tocsin.logs.formats.registry import choose_plan
-from tocsin.logs.options import ReadOptions
 from tocsin.logs.parser import Reject, keep
 
 
@@ -40,19 +38,8 @@ class CsvParser(RecordParser):
         fits = ~delimited.overfull(cells, len(self._names))
         rows, cells = keep(rows, fits, reject, f"expected {len(self._names)} cells"), cells.filter(fits)
         columns = [cells.list.get(self._names.index(name), null_on_oob=True) for name in self.plan.columns]
+        if self._separator == ";" and "count" in (lower := [name.lower() for name in self.plan.columns]):
+            # Semicolons go with a decimal comma, so here 3.000 is three thousand.
+            place = lower.index("count")
+            columns[place] = columns[place].str.replace(r"^([0-9]+)\.000$", "${1}000")
         return [column.set((column == "-").fill_null(False), None) for column in columns], rows["line"]
-
-
-def recognise_csv(line: str, options: ReadOptions, file: str) -> CsvParser | None:
-    """Recognise a header by its names, or a first row by the column numbers that the user gave."""
-    for separator in delimited.SEPARATORS:
-        if separator not in line or line.startswith("# "):
-            continue
-        names = header_names(line, separator)
-        number = options.columns.get("time", "")
-        numbered = number.lstrip("-").isdecimal() and -len(names) <= int(number) < len(names)
-        if headless := numbered and sum(map(str.isdecimal, names[int(number)])) >= 4:
-            names = [str(n) for n in range(len(names))]
-        if plan := choose_plan(names, True, options, file):
-            return CsvParser(plan, names, separator, None if headless else line)
-    return None

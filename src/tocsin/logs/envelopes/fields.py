@@ -8,6 +8,7 @@ import polars as pl
 
 from tocsin.core.tables import optional_column
 from tocsin.logs.parser import Reject
+from tocsin.logs.stats import Tally
 
 NULL = pl.lit(None, pl.String)
 
@@ -22,6 +23,7 @@ class Fields:
         self.names = [name.removeprefix(prefix) for name in names if name.startswith(prefix)]
         self.closed, self.prefix = closed, prefix
         self.used: dict[str, None] = {}
+        self.lists: set[str] = set()  # those that may hold a list
 
     def has(self, *names: str) -> bool:
         """Tell whether any of these fields is known to be there."""
@@ -31,6 +33,11 @@ class Fields:
         """Take, row by row, the first of these fields that has a value."""
         found = [optional_column(self.names, name) or (None if self.closed else name) for name in names]
         return self._use([self.prefix + name for name in found if name is not None])
+
+    def items(self, *names: str) -> pl.Expr:
+        """Take a field that may be a list, as its items with commas between."""
+        self.lists |= {self.prefix + (optional_column(self.names, name) or name) for name in names}
+        return self(*names)
 
     def outside(self, name: str) -> pl.Expr:
         """Take a field of the wrapper around the record."""
@@ -59,7 +66,8 @@ class Dialect:
 
     `build` gives an expression for each field of an event that the tool has, and may give `keep`, which is
     false for the records that are not events. `refine` is for records that hold a line of another log, and is
-    given the rows that were built and the parser's state.
+    given the rows that were built and the parser's state; `tally` counts those lines. `rules` picks among the
+    records of a format that is a data file.
     """
 
     format: str
@@ -69,3 +77,5 @@ class Dialect:
     is_export: bool = False
     local_time: bool = False
     refine: Callable[[pl.DataFrame, dict[str, Any], Reject], pl.DataFrame] | None = None
+    tally: Tally | None = None
+    rules: Callable[[pl.DataFrame], pl.DataFrame] | None = None

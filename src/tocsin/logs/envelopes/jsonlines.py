@@ -44,8 +44,9 @@ class JsonParser(RecordParser):
             node = tree
             for key in path:
                 node = node.setdefault(key, {})
-        self._schema = _schema(tree)
-        self._fields = _TEXT.str.json_decode(pl.Struct(self._schema)).struct.unnest()
+        self._schema = _schema(tree, set())
+        lists = {path for name in plan.lists for path in self._paths.get(name, ())}
+        self._fields = _TEXT.str.json_decode(pl.Struct(_schema(tree, lists))).struct.unnest()
         self._plain = True  # until a list or an object turns up where text is read
 
     def read_fields(
@@ -63,9 +64,13 @@ class JsonParser(RecordParser):
             parts = list(self._halve(lines, reject))
             if not parts:
                 return [], lines["line"].clear()
-            lines, decoded = pl.concat(part[0] for part in parts), pl.concat(part[1] for part in parts)
+            lines = pl.concat(part[0] for part in parts)
+            decoded = self._decode(lines["text"])
+            assert decoded is not None  # each part was decoded
         nulls = pl.repeat(None, decoded.height, dtype=pl.String, eager=True)
-        return [_pick(decoded, paths, nulls) for paths in self._paths.values()], lines["line"]
+        return [
+            _pick(decoded, paths, nulls, name in self.plan.lists) for name, paths in self._paths.items()
+        ], lines["line"]
 
     def _decode(self, texts: pl.Series) -> pl.DataFrame | None:
         decoded = None
@@ -108,17 +113,27 @@ def _paths(name: str, wanted: Sequence[str], sample: Sequence[str]) -> list[tupl
     return [path for path in options if not any(".".join(path[:n]) in texts for n in range(1, len(path)))]
 
 
-def _schema(tree: _Tree) -> dict[str, pl.DataType]:
-    return {key: pl.Struct(_schema(inner)) if inner else pl.String() for key, inner in tree.items()}
+def _schema(tree: _Tree, lists: set[tuple[str, ...]], at: tuple[str, ...] = ()) -> dict[str, pl.DataType]:
+    def leaf(key: str) -> pl.DataType:
+        return pl.List(pl.String) if (*at, key) in lists else pl.String()
+
+    return {
+        key: pl.Struct(_schema(inner, lists, (*at, key))) if inner else leaf(key)
+        for key, inner in tree.items()
+    }
 
 
-def _pick(decoded: pl.DataFrame, paths: list[tuple[str, ...]], nulls: pl.Series) -> pl.Series:
+def _pick(decoded: pl.DataFrame, paths: list[tuple[str, ...]], nulls: pl.Series, is_list: bool) -> pl.Series:
     found = nulls
     for path in paths:
         values = decoded.get_column(path[0])
         for key in path[1:]:
             values = values.struct.unnest().get_column(key)
         if values.null_count() < len(values):
+            if values.dtype != pl.String:
+                values = values.list.join(", ")
+            elif is_list:  # the slower decoder wrote it as JSON
+                values = values.str.replace_all(r'^\["?|"?\]$', "").str.replace_all('", ?"', ", ")
             found = values if found is nulls else found.fill_null(values)
     return found
 

@@ -17,14 +17,15 @@ class Plan:
     def __init__(self, dialect: Dialect, fields: Fields, columns: Mapping[str, str], file: str):
         self.dialect = dialect
         self.wrapped = bool(fields.prefix)
-        built = {**dialect.build(fields), **mapped(fields, columns, file)}
+        built, self._mapped = {**dialect.build(fields)}, list(columns)
+        built |= {f"mapped {field}": value for field, value in mapped(fields, columns, file).items()}
         if self.wrapped:
             # Splunk sends previews of rows that it sends again, and ends with a line that has no row.
             filled = pl.any_horizontal(pl.nth(n).is_not_null() for n in range(len(fields.used)))
             real = filled & fields.outside("preview").ne_missing("true")
             built["keep"] = real & built.get("keep", pl.lit(True))
         self._select = [pl.col("line"), *(value.alias(name) for name, value in built.items())]
-        self.columns = list(fields.used)
+        self.columns, self.lists = list(fields.used), fields.lists
 
     def apply(
         self, values: Sequence[pl.Series], lines: pl.Series, state: dict[str, Any], reject: Reject
@@ -35,6 +36,10 @@ class Plan:
         rows = frame.select(self._select)
         if "keep" in rows and not rows["keep"].all():
             rows = rows.filter(rows["keep"])
+        if self.dialect.rules:
+            rows = self.dialect.rules(rows)
+        if self._mapped:
+            rows = rows.with_columns(pl.col(f"mapped {field}").alias(field) for field in self._mapped)
         return self.dialect.refine(rows, state, reject) if self.dialect.refine else rows
 
 
@@ -45,10 +50,14 @@ class RecordParser(Parser):
         super().__init__()
         self.plan, self.format, self.local_time = plan, plan.dialect.format, plan.dialect.local_time
         self.is_export = plan.dialect.is_export or plan.wrapped
+        self.tally = plan.dialect.tally or self.tally
 
     def parse(self, lines: pl.DataFrame, reject: Reject, final: bool) -> pl.DataFrame:
         values, numbers = self.read_fields(lines, reject, final)
-        return self.plan.apply(values, numbers, self.state, reject) if len(numbers) else pl.DataFrame()
+        rows = self.plan.apply(values, numbers, self.state, reject) if len(numbers) else pl.DataFrame()
+        if not self.plan.dialect.tally:
+            self.tally.match(self.format, rows)
+        return rows
 
     @abstractmethod
     def read_fields(

@@ -1,48 +1,92 @@
-"""Tell which tool wrote a record from the names of its fields."""
+"""Every format, in the order in which they are tried: the user's own, those in code, and the data files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from tocsin.logs.envelopes.fields import Fields
-from tocsin.logs.envelopes.records import Plan
+from tocsin.core.documents import read_config
+from tocsin.core.errors import TocsinError
+from tocsin.logs.envelopes.fields import Dialect
 from tocsin.logs.formats.eve import EVE
 from tocsin.logs.formats.schemas import ECS, OCSF
-from tocsin.logs.formats.snort import SNORT_JSON
-from tocsin.logs.formats.splunk import SPLUNK
-from tocsin.logs.formats.syslog import JOURNAL
-from tocsin.logs.formats.table import ALIASES, TABLE
+from tocsin.logs.formats.snort import SNORT_JSON, SNORT_LINES
+from tocsin.logs.formats.sshd import SSHD
+from tocsin.logs.formats.table import TABLE
 from tocsin.logs.formats.wazuh import WAZUH, WAZUH_DUMP
 from tocsin.logs.formats.zeek import ZEEK
-from tocsin.logs.options import ReadOptions
+from tocsin.logs.parser import LineFormat
 
-# The most particular first.
-DIALECTS = (SPLUNK, JOURNAL, WAZUH_DUMP, WAZUH, EVE, OCSF, ECS, ZEEK, SNORT_JSON, TABLE)
-WRAPPERS = ("result.", "_source.")  # Splunk's and Elasticsearch's
+if TYPE_CHECKING:
+    from tocsin.logs.formats.definition import Definition
 
-
-def choose_plan(names: Sequence[str], closed: bool, options: ReadOptions, file: str) -> Plan | None:
-    """Plan how to read records with these field names. If `closed`, no record has others."""
-    wrappers = [prefix for prefix in WRAPPERS if any(name.startswith(prefix) for name in names)]
-    for prefix in [*wrappers, ""]:
-        fields = Fields(names, closed, prefix)
-        found = [
-            dialect for dialect in DIALECTS if options.allows(dialect.format) and dialect.matches(fields)
-        ]
-        if "signature" in options.columns:
-            found = [dialect for dialect in found if dialect.refine is None]  # it would ignore that column
-        # A user who names both essential columns has a table, whatever else it resembles.
-        insists = {"time", "signature"} <= set(options.columns)
-        if (insists or not found) and options.allows("table") and _mapped_by_user(fields, options):
-            found = [TABLE]
-        if found:
-            return Plan(found[0], fields, options.columns, file)
-    return None
+DATA = Path(__file__).parent / "data"
+SUFFIXES = (".yaml", ".yml", ".json")
 
 
-def _mapped_by_user(fields: Fields, options: ReadOptions) -> bool:
-    def present(field: str) -> bool:
-        name = options.columns.get(field)
-        if name is not None and name.lstrip("-").isdecimal():
-            return -len(fields.names) <= int(name) < len(fields.names) and len(fields.names) > 1
-        return fields.has(*(ALIASES[field] if name is None else [name]))
+def read_definitions(path: Path) -> list["Definition"]:
+    """Read a file of one format or a list of them, or all such files in a folder."""
+    from tocsin.core.config import validate  # pydantic is slow to import, and EVE needs none of this
+    from tocsin.logs.formats.definition import Definition
 
-    return present("time") and present("signature")
+    files = sorted(file for file in path.rglob("*") if file.suffix in SUFFIXES) if path.is_dir() else [path]
+    found = []
+    for file in files:
+        content = read_config(file)
+        for entry in content if isinstance(content, list) else [content]:
+            named = {"name": file.stem} | entry if isinstance(entry, dict) else entry
+            found.append(validate(named, Definition, file))
+            if path != DATA and (fault := found[-1].fault()):
+                raise TocsinError(fault, file)
+    return found
+
+
+class DataFormats:
+    """The formats of some data files, compiled."""
+
+    def __init__(self, definitions: Sequence["Definition"]):
+        self.definitions = definitions
+        self.lines: list[LineFormat] = []
+        self.dialects: list[Dialect] = []
+        if definitions:
+            from tocsin.logs.formats import rules
+
+            self.lines = [rules.line_format(each) for each in definitions if not each.fields]
+            self.dialects = [rules.dialect(each) for each in definitions if each.fields]
+
+
+@cache
+def shipped() -> DataFormats:
+    """The data files that come with Tocsin."""
+    return DataFormats(read_definitions(DATA))
+
+
+class Registry:
+    """The formats that one run may use. If `names` are given, only those."""
+
+    def __init__(self, names: Sequence[str] | None = None, own: Sequence["Definition"] = ()):
+        self._names, self.own = names, DataFormats(own)
+
+    def allows(self, name: str) -> bool:
+        return self._names is None or name in self._names
+
+    @cached_property
+    def lines(self) -> list[LineFormat]:
+        found = (*self.own.lines, SSHD, *SNORT_LINES, *shipped().lines)
+        return [format for format in found if self.allows(format.name)]
+
+    def dialects(self) -> Iterator[Dialect]:
+        """The formats of records, the most particular first."""
+
+        def every() -> Iterator[Dialect]:
+            yield from (*self.own.dialects, WAZUH_DUMP, WAZUH, EVE, OCSF, ECS, ZEEK, SNORT_JSON)
+            yield from (*shipped().dialects, TABLE)
+
+        return (dialect for dialect in every() if self.allows(dialect.format))
+
+
+def format_names() -> list[str]:
+    """The names that `--format` takes."""
+    everything = Registry()
+    names = [*(each.name for each in everything.lines), *(each.format for each in everything.dialects())]
+    return sorted({*names, "journal", "splunk", "syslog"})

@@ -3,16 +3,29 @@
 import polars as pl
 
 from tocsin.logs.envelopes.fields import Dialect, Fields
+from tocsin.logs.formats.eve import flow_fields
 from tocsin.logs.formats.values import (
-    connectionless,
+    may_be_forged,
     outcome_word,
     priority,
-    quotes_connectionless,
+    quotes_forgeable,
     scale,
     severity_word,
 )
 
 _ECS_NAMES = ("ecs.version", "event.", "source.ip", "rule.name", "kibana.alert.")
+# Where ECS puts the fields of EVE. Its `source` is the packet's, and so may be the victim.
+_FLOW = {
+    "src_ip": ["source.ip", "source.address"],
+    "dest_ip": ["destination.ip", "destination.address"],
+    "src_port": ["source.port"],
+    "dest_port": ["destination.port"],
+    "proto": ["network.transport"],
+    "app_proto": ["network.protocol"],
+    "flow.pkts_toserver": ["source.packets"],
+    "flow.pkts_toclient": ["destination.packets"],
+    "alert.signature": ["rule.name", "rule.description"],
+}
 
 
 def _is_ecs(f: Fields) -> bool:
@@ -21,27 +34,32 @@ def _is_ecs(f: Fields) -> bool:
 
 def _ecs(f: Fields) -> dict[str, pl.Expr]:
     rule = f("kibana.alert.rule.name", "rule.name", "rule.description", "signature", "rule.id")
-    category = f("event.category")
+    category = f.items("event.category")
     login = category.str.contains("authentication", literal=True)
     # The number is the original tool's, so it means something only where the tool is known.
     tool = pl.concat_str(f("event.module"), f("event.dataset"), f("observer.vendor"), ignore_nulls=True)
     ids = pl.when(tool.str.contains("(?i)suricata|snort")).then(priority(f.number("event.severity")))
     alert = f("event.kind").is_in(["alert", "signal"]).fill_null(True)
+    flow = flow_fields(f, "suricata.eve.", _FLOW)
+    # Winlogbeat's events, where no pipeline has given them a meaning.
+    logon = f("winlog.event_id").replace_strict({"4624": "success", "4625": "failure"}, default=None)
+    # Outside a login, "success" is that of the action, such as a packet being dropped.
+    stated = pl.when(login.fill_null(rule.is_null())).then(outcome_word(f("event.outcome")))
+    outcome = pl.coalesce(stated, logon)
     return {
-        "keep": alert | rule.is_not_null() | login.fill_null(False),
+        "keep": alert | rule.is_not_null() | login.fill_null(False) | logon.is_not_null(),
         "time": f("@timestamp"),
         "signature": pl.coalesce(rule, f("event.action", "event.code", "message")),
         "severity": pl.coalesce(ids, severity_word(f("kibana.alert.severity", "event.severity"))),
-        "source": f("client.ip", "source.ip", "source.address"),
-        "destination": f("server.ip", "destination.ip", "destination.address"),
+        "source": pl.coalesce(f("client.ip"), flow["source"], f("winlog.event_data.IpAddress")),
+        "destination": pl.coalesce(f("server.ip"), flow["destination"]),
         "host": f("observer.name", "observer.hostname", "host.name", "host.hostname", "agent.name"),
-        "user": f("user.name"),
+        "user": f("user.name", "winlog.event_data.TargetUserName"),
         "service": f("event.module"),
         "rule_id": f("kibana.alert.rule.rule_id", "rule.id"),
-        "tactics": f("threat.tactic.name", "threat.tactic.id"),
-        # Outside a login, "success" is that of the action, such as a packet being dropped.
-        "outcome": pl.when(login.fill_null(rule.is_null())).then(outcome_word(f("event.outcome"))),
-        "spoofable": connectionless(f("network.transport")) | quotes_connectionless(f("event.original")),
+        "tactics": f.items("threat.tactic.name", "threat.tactic.id"),
+        "outcome": outcome,
+        "spoofable": outcome.is_null() & (flow["spoofable"] | quotes_forgeable(f("event.original"))),
     }
 
 
@@ -54,6 +72,9 @@ def _ocsf(f: Fields) -> dict[str, pl.Expr]:
     finding, status = kind // 1000 == 2, f.number("status_id")
     levels: dict[float, str | None] = {1: "info", 2: "low", 3: "medium", 4: "high", 5: "critical", 7: None}
     title = f("finding_info.title", "finding.title", "finding_info.analytic.name")
+    protocol = pl.coalesce(
+        anywhere("connection_info.protocol_name"), anywhere("connection_info.protocol_num")
+    )
     outcome = pl.when(status == 1).then(pl.lit("success")).when(status == 2).then(pl.lit("failure"))
     return {
         "keep": ~(finding & activity.is_in([2.0, 3.0])).fill_null(False),  # Update and Close
@@ -70,7 +91,7 @@ def _ocsf(f: Fields) -> dict[str, pl.Expr]:
         "rule_id": f("finding_info.analytic.uid"),
         "tactics": f("finding_info.attacks", "attacks").str.extract_all("TA[0-9]{4}").list.join(" "),
         "outcome": pl.when((kind == 3002) & (activity != 2).fill_null(True)).then(outcome),  # not a logoff
-        "spoofable": connectionless(anywhere("connection_info.protocol_name")),
+        "spoofable": may_be_forged(protocol, title, pl.when(kind.is_in([3002.0, 4002.0])).then(True)),
     }
 
 

@@ -1,14 +1,17 @@
 """Snort's alerts as fast lines, CSV or JSON, and Suricata's fast.log, which copies the first of them."""
 
 import re
+from collections.abc import Callable
+from functools import cache
+from typing import Any
 
 import polars as pl
 
 from tocsin.logs.envelopes.fields import Dialect, Fields
-from tocsin.logs.formats.values import connectionless, is_reply, priority, sides
-from tocsin.logs.parser import PatternParser
+from tocsin.logs.formats.values import is_reply, may_be_forged, priority, sides
+from tocsin.logs.parser import LineFormat, groups
 
-_STAMP = r"^(?P<time>[0-9]{2}/[0-9]{2}(?:/[0-9]{2,4})?-[0-9:.]+)"
+_STAMP = r"(?P<time>[0-9]{2}/[0-9]{2}(?:/[0-9]{2,4})?-[0-9:.]+)"
 _RULE = r"(?P<rule>[0-9]+:[0-9]+:[0-9]+)"
 
 
@@ -51,7 +54,7 @@ def _text_or_id(text: pl.Expr, rule: pl.Expr) -> pl.Expr:
 def _fast() -> list[dict[str, pl.Expr]]:
     stamp, text, protocol = pl.col("time"), pl.col("message"), pl.col("protocol")
     # Only Suricata writes four digits of year. Where there are no ports, it puts other numbers in their place.
-    has_port = _has_ports(protocol) | (stamp.str.slice(10, 1) == "-")
+    has_port = _has_ports(protocol) | (stamp.str.slice(10, 1) == "-").fill_null(False)
     (source, source_port), (target, target_port) = (
         _endpoint(pl.col(side), has_port) for side in ("from", "to")
     )
@@ -62,7 +65,9 @@ def _fast() -> list[dict[str, pl.Expr]]:
             "time": _time(stamp, text.str.starts_with('"').fill_null(False)),  # only Snort 3 quotes the text
             "signature": _text_or_id(text, pl.col("rule")),
             "severity": priority(pl.col("priority").cast(pl.Float64)),
-            "spoofable": connectionless(protocol),
+            "spoofable": may_be_forged(
+                protocol, pl.concat_str(text, "class", separator=" ", ignore_nulls=True)
+            ),
             "service": pl.when(stamp.str.slice(10, 1) == "-")
             .then(pl.lit("suricata"))
             .otherwise(pl.lit("snort")),
@@ -77,20 +82,17 @@ def _snort2_csv() -> list[dict[str, pl.Expr]]:
         {
             "time": _time(pl.col("time"), pl.lit(False)),
             "signature": _text_or_id(pl.col("message"), pl.col("rule").str.replace_all(",", ":")),
-            "spoofable": connectionless(pl.col("protocol")),
+            "spoofable": may_be_forged(pl.col("protocol"), pl.col("message")),
             "service": pl.lit("snort"),
             **sides(pl.col("from"), pl.col("to"), is_reply(*ports)),
         }
     ]
 
 
-def _snort3(
-    stamp: pl.Expr, protocol: pl.Expr, direction: pl.Expr, source: pl.Expr, target: pl.Expr
-) -> dict[str, pl.Expr]:
+def _snort3(stamp: pl.Expr, direction: pl.Expr, source: pl.Expr, target: pl.Expr) -> dict[str, pl.Expr]:
     return {
         "time": _time(stamp, pl.lit(True)),
         "service": pl.lit("snort"),
-        "spoofable": connectionless(protocol),
         **sides(source, target, (direction == "S2C").fill_null(False)),
     }
 
@@ -104,7 +106,8 @@ def _snort3_csv() -> list[dict[str, pl.Expr]]:
     return [
         {
             "signature": pl.col("rule"),
-            **_snort3(pl.col("time"), pl.col("protocol"), pl.col("direction"), *ends),
+            "spoofable": may_be_forged(pl.col("protocol"), pl.col("rule")),
+            **_snort3(pl.col("time"), pl.col("direction"), *ends),
         }
     ]
 
@@ -114,7 +117,8 @@ def _snort3_json(f: Fields) -> dict[str, pl.Expr]:
     return {
         "signature": _text_or_id(f("msg"), f("rule", "sid")),
         "severity": priority(f.number("priority")),
-        **_snort3(f("timestamp", "seconds"), f("proto"), f("dir"), *ends),
+        "spoofable": may_be_forged(f("proto"), f("msg", "rule"), f("service") != "unknown"),
+        **_snort3(f("timestamp", "seconds"), f("dir"), *ends),
     }
 
 
@@ -125,32 +129,38 @@ def _is_snort3_json(f: Fields) -> bool:
     return own and f.has("timestamp", "seconds") and f.has("rule", "sid", "msg")
 
 
-class FastParser(PatternParser):
-    format = "fast"
-    pattern = re.compile(
-        rf"{_STAMP} +(?:\[[A-Za-z_ ]+\] +)?\[\*\*\] \[{_RULE}\] (?: *<[^ >]+> )?(?P<message>.*?) ?\[\*\*\]"
-        r"(?: \[Classification: [^]]*\])?(?: \[Priority: (?P<priority>[0-9]+)\])?(?: \[AppID: [^]]*\])?"
-        r"(?: +\{(?P<protocol>[^}]*)\} +(?P<from>[^ ]*) -> ?(?P<to>[^ ]*)| +\[Raw pkt:| *$)"
-    )
-    steps = staticmethod(_fast)
+def _format(name: str, pattern: str, steps: Callable[[], list[dict[str, pl.Expr]]]) -> LineFormat:
+    """`steps` gives the columns to add in turn to the pattern's groups. The last are the fields of the event."""
+    steps = cache(steps)
+
+    def read(rows: pl.DataFrame, _: dict[str, Any]) -> pl.DataFrame:
+        rows = groups(rows["text"], pattern).with_columns(rows["line"])
+        for step in steps()[:-1]:
+            rows = rows.with_columns(**step)
+        return rows.select("line", **steps()[-1])
+
+    test = re.sub(r"\(\?P<[a-z_]+>", "(?:", pattern)
+    return LineFormat(name, "snort", read, test, test, strict=True)
 
 
-class Snort2CsvParser(PatternParser):
-    format = "snort"
-    pattern = re.compile(
-        rf'{_STAMP} *,(?P<rule>[0-9]+,[0-9]+,[0-9]+),(?P<message>".*?"|[^,]*),(?P<protocol>[A-Za-z0-9-]*),'
-        r"(?P<from>[0-9A-Fa-f:.]*),(?P<from_port>[0-9]*),(?P<to>[0-9A-Fa-f:.]*),(?P<to_port>[0-9]*)(?:,|$)"
-    )
-    steps = staticmethod(_snort2_csv)
-
-
-class Snort3CsvParser(PatternParser):
-    format = "snort"
-    pattern = re.compile(
-        rf"{_STAMP}, *[0-9]+, *(?P<protocol>[^,]*), *[^,]*, *[0-9]+, *(?P<direction>[^,]*),"
-        rf" *(?P<from>[^,]*), *(?P<to>[^,]*), *{_RULE}"
-    )
-    steps = staticmethod(_snort3_csv)
-
-
+# By syslog, an alert has no time of its own and no stars.
+_FAST = (
+    rf"^(?:{_STAMP} +)?(?:\[[A-Za-z_ ]+\] +)?(?:\[\*\*\] )?\[{_RULE}\]:? (?: *<[^ >]+> )?(?P<message>.*?)"
+    r"(?: ?\[\*\*\])?(?: \[Classification: (?P<class>[^]]*)\])?(?: \[Priority: (?P<priority>[0-9]+)\]:?)?"
+    r"(?: \[AppID: [^]]*\])?"
+    r"(?: +\{(?P<protocol>[^}]*)\} +(?P<from>[^ ]*) -> ?(?P<to>[^ ]*)| +\[Raw pkt:| *$)"
+)
+_SNORT2_CSV = (
+    rf'^{_STAMP} *,(?P<rule>[0-9]+,[0-9]+,[0-9]+),(?P<message>".*?"|[^,]*),(?P<protocol>[A-Za-z0-9-]*),'
+    r"(?P<from>[0-9A-Fa-f:.]*),(?P<from_port>[0-9]*),(?P<to>[0-9A-Fa-f:.]*),(?P<to_port>[0-9]*)(?:,|$)"
+)
+_SNORT3_CSV = (
+    rf"^{_STAMP}, *[0-9]+, *(?P<protocol>[^,]*), *[^,]*, *[0-9]+, *(?P<direction>[^,]*),"
+    rf" *(?P<from>[^,]*), *(?P<to>[^,]*), *{_RULE}"
+)
+SNORT_LINES = (
+    _format("fast", _FAST, _fast),
+    _format("snort", _SNORT2_CSV, _snort2_csv),
+    _format("snort", _SNORT3_CSV, _snort3_csv),
+)
 SNORT_JSON = Dialect("snort", _is_snort3_json, _snort3_json, local_time=True)

@@ -5,14 +5,16 @@ whole messages in them. So each pattern is anchored at the start, and reads the 
 such text or from the very end of the message.
 """
 
+import re
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tocsin.core.arrays import Ints
+from tocsin.logs.parser import LineFormat
 
-PROGRAM = r"(?:[\w/]*/)?sshd(?:-session|-auth)?"
+PROGRAM = r"sshd(?:-session|-auth)?(?:\.pam|\.krb5)?"
 MEMORY = 2000  # a connection is forgotten when this many attempts' lines have passed since its last
 # sshd cuts a message at 500 characters, so the end of a longer one may be the client's text.
 _MAY_BE_CUT = 480
@@ -75,21 +77,15 @@ _WITNESSES = (
 )
 
 _MESSAGE = pl.col("message")
-_REPEATED = r"^message repeated ([0-9]{1,9}) times: \[ ?"
 
 
 def _unwrap(rows: pl.DataFrame) -> pl.DataFrame:
-    """Take off what syslog and sshd put around a message."""
-    message = _MESSAGE.str.strip_chars()
-    if rows["message"].str.contains("message repeated ", literal=True).any():
-        times = message.str.extract(_REPEATED).cast(pl.Int64)
-        inner = pl.when(pl.col("times").is_not_null()).then(message).str.replace(_REPEATED, "")
-        rows = rows.with_columns(times=times).with_columns(
-            message=pl.coalesce(inner.str.strip_suffix("]"), message),
-            count=pl.col("count") * pl.col("times").fill_null(1),
-        )
-    bare = message.str.strip_prefix("error: ").str.strip_prefix("fatal: ").str.strip_suffix(" [preauth]")
-    return rows.with_columns(message=bare, whole=_MESSAGE.str.len_bytes() < _MAY_BE_CUT)
+    """Take off what sshd puts around a message."""
+    text = pl.col("text")
+    bare = text.str.strip_chars().str.strip_prefix("error: ").str.strip_prefix("fatal: ")
+    return rows.with_columns(
+        message=bare.str.strip_suffix(" [preauth]"), whole=text.str.len_bytes() < _MAY_BE_CUT
+    )
 
 
 def _matchers() -> tuple[list[pl.Expr], list[pl.Expr]]:
@@ -154,13 +150,8 @@ def _new_failures(lines: pl.DataFrame, state: dict[str, Any]) -> Ints:
     return added[len(past) :]
 
 
-def read_messages(rows: pl.DataFrame, state: dict[str, Any]) -> pl.DataFrame:
-    """Turn sshd's messages into events. `rows` has `line`, `time`, `host`, `pid`, `count` and `message`."""
-    if rows.is_empty():
-        return pl.DataFrame()
-    rows = (
-        _unwrap(rows).with_columns(_TRIES).select("line", "time", "host", "pid", "count", "message", *_PARTS)
-    )
+def _read(rows: pl.DataFrame, state: dict[str, Any]) -> pl.DataFrame:
+    rows = _unwrap(rows).with_columns(_TRIES).select("line", "host", "pid", "count", "message", *_PARTS)
     rows = rows.filter(pl.col("kind").is_not_null()).with_columns(pl.col("invalid").is_not_null())
     kinds = _describe(rows.select("kind", "invalid").unique())
     rows = rows.join(kinds, ["kind", "invalid"], maintain_order="left")
@@ -175,12 +166,14 @@ def read_messages(rows: pl.DataFrame, state: dict[str, Any]) -> pl.DataFrame:
     accepted = pl.when(pl.col("kind").str.starts_with("Accepted ")).then(pl.lit("success"))
     return rows.with_columns(added=added).select(
         "line",
-        "time",
         "source",
-        "host",
         "user",
         service=pl.lit("sshd"),
         signature="sshd: " + pl.col("signature"),
         count=pl.when(failed).then("added").otherwise("count").cast(pl.String),
         outcome=pl.when(failed).then(pl.lit("failure")).otherwise(accepted),
     )
+
+
+_ANY = re.sub(r"\(\?P<[a-z]+>", "(?:", "|".join((*_ADDRESS_LAST, *_ADDRESS_FIRST)))
+SSHD = LineFormat("sshd", "sshd", _read, f"^(?:error: |fatal: )?(?:{_ANY})", None, PROGRAM)

@@ -6,7 +6,7 @@ import polars as pl
 
 from tocsin.core.tables import find_column
 from tocsin.logs.envelopes.fields import Dialect, Fields
-from tocsin.logs.formats.values import connectionless, outcome_word, priority, severity_word, truth
+from tocsin.logs.formats.values import may_be_forged, outcome_word, priority, severity_word, truth
 
 # A bare `ip` is left out on purpose: it is as often the reporting host as the attacker.
 ALIASES = {
@@ -97,8 +97,11 @@ def _matches(f: Fields) -> bool:
 def _build(f: Fields) -> dict[str, pl.Expr]:
     built = {field: _interpret(f, field, f.one_of(*aliases)) for field, aliases in ALIASES.items()}
     built["time"] = _time(f)
+    built["tactics"] = f.items(*[name for name in ALIASES["tactics"] if f.has(name)] or ["tactics"])
     built["signature"] = pl.coalesce(built["signature"], f.one_of(*RULE_IDS))
-    built["spoofable"] = pl.coalesce(built["spoofable"], connectionless(f.one_of("proto", "protocol")))
+    login = pl.when(built["outcome"].is_not_null()).then(True)
+    forged = may_be_forged(f.one_of("proto", "protocol"), built["signature"], login)
+    built["spoofable"] = pl.coalesce(built["spoofable"], forged)
     if f.has("event_type") and f.has("flow_id", "src_port"):  # EVE's records, flattened
         built["keep"] = (f("event_type") == "alert").fill_null(True)
     return built

@@ -7,11 +7,18 @@ import polars as pl
 _SEVERITY_WORDS = {
     "info": "info informational information debug notice",
     "low": "low minor",
-    "medium": "medium moderate warning warn",
+    "medium": "medium med moderate warning warn",
     "high": "high major error",
-    "critical": "critical crit severe fatal emergency",
+    "critical": "critical crit severe fatal emergency emer alert",
 }
 _OUTCOME_WORDS = {"failure": "failure failed fail", "success": "success succeeded successful"}
+_ABOUT_DATA = (
+    r"(?i-u)\b(?:https?|tls|ssl|uri|xss|cve|exploit|log[io]n|password|injection|traversal|cross[ -]site|user[ -]agent"
+    r"|web[ _](?:application|server|specific|client)|attack[ _]response|shellcode|checkin)"
+)
+_ABOUT_PACKETS = r"(?i-u)\b(?:ports?|syn|flood|sweep)\b"
+# Some tools name what TCP carries. Wazuh puts a web request's method there.
+_ABOVE_TCP = r"(?i-u)^(?:http|tls|ssl|ssh|smtp|imap|ftp|get|post|head|put|delete|options|connect|patch)"
 
 
 def _by_word(text: pl.Expr, words: Mapping[str, str]) -> pl.Expr:
@@ -67,6 +74,19 @@ def connectionless(protocol: pl.Expr) -> pl.Expr:
     return ~protocol.str.contains(r"^\W*(?:[Tt][Cc][Pp]|0*6)\W*$")
 
 
-def quotes_connectionless(line: pl.Expr) -> pl.Expr:
-    """Tell from a quoted alert of Snort or Suricata that its protocol is not TCP."""
-    return connectionless(line.str.extract(r"\] \{([A-Za-z0-9:-]+)\} [^ ]+ -> ")).fill_null(False)
+def may_be_forged(protocol: pl.Expr, alert: pl.Expr, handshake: pl.Expr | None = None) -> pl.Expr:
+    """Tell whether an alert's source may be forged. Null if the protocol is unknown.
+
+    Over TCP the source is real if the record shows a `handshake`. Where it says nothing either way, the source
+    is real only if the `alert`'s text is about data, which no lone SYN carries.
+    """
+    about_data = alert.str.contains(_ABOUT_DATA) & ~alert.str.contains(_ABOUT_PACKETS)
+    real = (about_data if handshake is None else pl.coalesce(handshake, about_data)).fill_null(False)
+    return pl.when(protocol.is_not_null()).then(
+        ~protocol.str.contains(_ABOVE_TCP) & (connectionless(protocol) | ~real)
+    )
+
+
+def quotes_forgeable(line: pl.Expr) -> pl.Expr:
+    """Apply `may_be_forged` to an alert of Snort or Suricata that another tool quotes."""
+    return may_be_forged(line.str.extract(r"\] \{([A-Za-z0-9:-]+)\} [^ ]+ -> "), line).fill_null(False)

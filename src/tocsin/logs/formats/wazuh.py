@@ -6,7 +6,7 @@ import polars as pl
 
 from tocsin.logs.envelopes.fields import Dialect, Fields
 from tocsin.logs.formats.eve import flow_fields
-from tocsin.logs.formats.values import priority, quotes_connectionless, scale
+from tocsin.logs.formats.values import may_be_forged, priority, quotes_forgeable, scale
 
 
 def _matches(f: Fields) -> bool:
@@ -16,9 +16,10 @@ def _matches(f: Fields) -> bool:
 def _build(f: Fields) -> dict[str, pl.Expr]:
     # Every alert from Suricata gets level 3, so its own severity is the one that says something.
     level = scale(f.number("rule.level"), {0: "info", 3: "low", 7: "medium", 12: "high", 15: "critical"})
-    flow, groups = flow_fields(f, "data."), f("rule.groups")
+    flow, groups = flow_fields(f, "data."), f.items("rule.groups")
     failure = groups.str.contains("authentication_fail|invalid_login")
     success = groups.str.contains("authentication_success", literal=True)
+    firewall = may_be_forged(f("data.protocol"), f("rule.description"), pl.when(failure | success).then(True))
     return {
         "time": f("timestamp", "@timestamp"),
         "signature": f("rule.description", "rule.comment", "rule.id"),
@@ -31,8 +32,8 @@ def _build(f: Fields) -> dict[str, pl.Expr]:
         "service": pl.lit("wazuh"),
         # One rule of Wazuh's passes on all of Suricata's.
         "rule_id": pl.coalesce("suricata:" + f("data.alert.signature_id"), f("rule.id")),
-        "tactics": f("rule.mitre.tactic"),
-        "spoofable": flow["spoofable"] | quotes_connectionless(f("full_log")),
+        "tactics": f.items("rule.mitre.tactic"),
+        "spoofable": flow["spoofable"] | firewall | quotes_forgeable(f("full_log")),
     }
 
 

@@ -25,6 +25,7 @@ def _build(f: Fields) -> dict[str, pl.Expr]:
         "keep": (note.is_not_null() | ssh).fill_null(False),
         "time": f("ts"),
         "signature": pl.coalesce(note, "SSH login " + outcome, pl.lit("SSH connection")),
+        "count": pl.when(~success & (f.number("auth_attempts") > 1)).then(f("auth_attempts")),
         "source": f("src", "id.orig_h"),
         "destination": f("dst", "id.resp_h"),
         "host": f("_system_name", "peer_descr"),
