@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -18,6 +19,7 @@ from tocsin.logs.options import ReadOptions
 log = logging.getLogger("tocsin")
 
 AHEAD = timedelta(days=2)  # a wrong zone or a drifting clock, rather than last year
+_WEB_TIME = re.compile(r"../.../....:..:..:.. [-+]....")
 _NEW_YEAR = datetime(LEAP_YEAR, 1, 1)
 
 
@@ -31,6 +33,15 @@ def machine_zone() -> str:
     except TocsinError:
         return f"{datetime.now().astimezone():%z}"
     return name
+
+
+def _as_web_times(written: pl.Series) -> pl.Series:
+    """Read a column that is all in the access log's spelling, which is far quicker than reading any spelling."""
+    if written.dtype == pl.String and _WEB_TIME.fullmatch(written[0] or ""):
+        times = written.str.to_datetime("%d/%b/%Y:%H:%M:%S %z", time_unit="us", strict=False)
+        if not times.has_nulls():
+            return times
+    return written
 
 
 @dataclass
@@ -72,7 +83,7 @@ class LogClock:
     def read(self, written: pl.Series, local: bool) -> pl.Series:
         """Read times, with nulls for what is not one. `local` puts times without a zone in this machine's."""
         try:
-            readings = self._times.split(written)
+            readings = self._times.split(_as_web_times(written))
         except TocsinError as error:
             raise TocsinError(error.message, self._name) from None
         if yearless := readings["yearless"].any():

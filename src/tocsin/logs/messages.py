@@ -203,7 +203,7 @@ class MessageParser(Parser):
             time = own.zip_with(time.is_null() | own.str.contains(_ZONED).fill_null(False), time)
         found = found.with_columns(time=time, host=found["host"].fill_null(host) if "host" in found else host)
         if "count" not in found and (outer["count"] != 1).any():
-            found = found.with_columns(outer["count"].cast(pl.String))
+            found = found.with_columns(outer["count"])
         self._found.append(found)
 
     def _read_json(self, rows: pl.DataFrame) -> pl.DataFrame:

@@ -13,12 +13,7 @@ from tocsin.logs.tactics import read_tactics
 
 MAX_COUNT = 10**9
 _SIGNATURE = pl.col("signature").str.strip_chars()
-# A count is whole, so a mark before three digits can only group thousands, and "2,0" is 2.
-_WRITTEN = pl.col("count").fill_null("1").str.strip_chars()
-_GROUPED = _WRITTEN.str.replace_all(r"[,.'\s]([0-9]{3})\b", "${1}").str.replace(",", ".", literal=True)
-# Only "3.000" could be either, and is 3 unless the file's own decimal mark is the comma: see `CsvParser`.
-_DIGITS = pl.when(_WRITTEN.str.contains(r"^[0-9]+\.000$")).then(_WRITTEN).otherwise(_GROUPED)
-_COUNT = _DIGITS.cast(pl.Float64, strict=False)
+_COUNT = pl.col("number")
 # For each field that can spoil a row: the test, and what to say.
 _CHECKS = {
     "time": (pl.col("utc").is_not_null(), EXPECTED),
@@ -33,6 +28,18 @@ _TYPED = {
     "spoofable": pl.col("spoofable").fill_null(False),
 }
 _ABSENT = {"count": 1, "spoofable": False, "tactics": []}
+
+
+def _read_counts(written: pl.Series) -> pl.Series:
+    """A count is whole, so a mark before three digits can only group thousands, and "2,0" is 2."""
+    if written.dtype == pl.String:
+        text = written.str.strip_chars()
+        grouped = text.str.replace_all(r"[,.'\s]([0-9]{3})\b", "${1}").str.replace(",", ".", literal=True)
+        # Only "3.000" could be either. `CsvParser` has mended it where the decimal mark is the comma.
+        written = text.zip_with(text.str.contains(r"^[0-9]+\.000$"), grouped).fill_null("1")
+    else:
+        written = written.fill_null(1)
+    return written.cast(pl.Float64, strict=False).alias("number")
 
 
 @cache
@@ -62,6 +69,8 @@ def to_events(
         "time",
         "signature",
     }
+    if "count" in present:
+        rows = rows.with_columns(_read_counts(rows["count"]))
     if "tactics" in present:
         rows = rows.with_columns(read_tactics(rows["tactics"]))
     events = rows.select(_typing(present))

@@ -3,6 +3,7 @@
 import copy
 import json
 import logging
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -83,13 +84,18 @@ class LogReader:
 
     def drain(self) -> pl.DataFrame:
         """Return the events in all the whole lines pushed so far."""
-        return self._parse(final=False) if self._lines.size or self._lines.overlong else no_events()
+        return self.detach()() if self._lines.size or self._lines.overlong else no_events()
+
+    def detach(self, final: bool = False) -> Callable[[], pl.DataFrame]:
+        """`drain` in two steps. While the function that it returns runs in a thread, `push` may go on."""
+        overlong, self._lines.overlong = self._lines.overlong, []
+        return partial(self._parse, self._lines.take(), overlong, final)
 
     def finish(self) -> pl.DataFrame:
         """Return what was held back at the end of a file. After a rotation, feeding may go on."""
         if self._lines.tail or self._lines.skipping:
             self.push(b"\n")
-        events = self._parse(final=True)
+        events = self.detach(final=True)()
         if self._strangers:
             self._give_up()
         return events
@@ -104,11 +110,10 @@ class LogReader:
         self._count(events.height)
         return events
 
-    def _parse(self, final: bool) -> pl.DataFrame:
-        lines = self._lines.take()
+    def _parse(self, lines: pl.DataFrame | None, overlong: list[int], final: bool) -> pl.DataFrame:
         if lines is None:
             lines = pl.DataFrame(schema={"line": pl.Int64, "text": pl.String})
-        self._note()
+        self._note(overlong)
         lines = self._unfolder.unfold(lines, final)
         if self._parser is None:
             lines = self._recognise(lines)
@@ -129,9 +134,8 @@ class LogReader:
         self._count(events.height)
         return events
 
-    def _note(self) -> None:
+    def _note(self, overlong: list[int]) -> None:
         """Count the overlong lines, and point out bytes that are not text."""
-        overlong, self._lines.overlong = self._lines.overlong, []
         if overlong:
             problem = f"the line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB"
             self._problems.append((overlong[0], len(overlong), problem))

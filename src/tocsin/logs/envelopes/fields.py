@@ -24,6 +24,7 @@ class Fields:
         self.closed, self.prefix = closed, prefix
         self.used: dict[str, None] = {}
         self.lists: set[str] = set()  # those that may hold a list
+        self.texts: set[str] = set()  # those that are read as anything but a number
 
     def has(self, *names: str) -> bool:
         """Tell whether any of these fields is known to be there."""
@@ -31,16 +32,21 @@ class Fields:
 
     def __call__(self, *names: str) -> pl.Expr:
         """Take, row by row, the first of these fields that has a value."""
+        self.texts.update(columns := self._columns(names))
+        return self._use(columns)
+
+    def _columns(self, names: Sequence[str]) -> list[str]:
         found = [optional_column(self.names, name) or (None if self.closed else name) for name in names]
-        return self._use([self.prefix + name for name in found if name is not None])
+        return [self.prefix + name for name in found if name is not None]
 
     def items(self, *names: str) -> pl.Expr:
         """Take a field that may be a list, as its items with commas between."""
-        self.lists |= {self.prefix + (optional_column(self.names, name) or name) for name in names}
+        self.lists.update(self._columns(names))
         return self(*names)
 
     def outside(self, name: str) -> pl.Expr:
         """Take a field of the wrapper around the record."""
+        self.texts.add(name)
         return NULL if self.closed else self._use([name])
 
     def _use(self, columns: list[str]) -> pl.Expr:
@@ -54,7 +60,7 @@ class Fields:
 
     def number(self, *names: str) -> pl.Expr:
         """Take a field as a number, whether or not it was written in quotes."""
-        text = self(*names)
+        text = self._use(self._columns(names))
         if self.closed:  # Kibana's CSV groups thousands, even in a port
             text = text.str.replace_all(",", "", literal=True)
         return text.cast(pl.Float64, strict=False)

@@ -1,7 +1,7 @@
 """Records as JSON Lines. One broken line spoils a batch for polars, so it has to be found and set aside."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -15,6 +15,7 @@ _EXPECTED = "expected one whole JSON object"
 _TEXT = pl.col("text")
 _OUTLINED = _TEXT.str.starts_with("{") & _TEXT.str.ends_with("}")
 _ORDINARY = (_OUTLINED & (_TEXT.str.len_bytes() <= 2 * MAX_BRACKETS)).all()
+_Path = tuple[str, ...]
 _Tree = dict[str, "_Tree"]
 
 
@@ -44,10 +45,14 @@ class JsonParser(RecordParser):
             node = tree
             for key in path:
                 node = node.setdefault(key, {})
-        self._schema = _schema(tree, set())
-        lists = {path for name in plan.lists for path in self._paths.get(name, ())}
-        self._fields = _TEXT.str.json_decode(pl.Struct(_schema(tree, lists))).struct.unnest()
-        self._plain = True  # until a list or an object turns up where text is read
+        self._schema = _schema(tree, {})
+        lists = {path: pl.List(pl.String) for name in plan.lists for path in self._paths.get(name, ())}
+        numbers = {path: pl.Float64() for name in plan.numbers for path in self._paths[name]}
+        # The fastest first. One is dropped when a number in quotes, or a list where text is read, turns up.
+        self._decoders = [
+            _TEXT.str.json_decode(pl.Struct(_schema(tree, types))).struct.unnest()
+            for types in ({**lists, **numbers}, lists)
+        ]
 
     def read_fields(
         self, lines: pl.DataFrame, reject: Reject, final: bool
@@ -73,18 +78,19 @@ class JsonParser(RecordParser):
         ], lines["line"]
 
     def _decode(self, texts: pl.Series) -> pl.DataFrame | None:
-        decoded = None
-        if self._plain:
+        for place, decoder in enumerate(self._decoders):
             with suppress(pl.exceptions.PolarsError):
-                decoded = on_all_cores(texts.to_frame("text"), self._fields)
-        if decoded is None:
+                decoded = on_all_cores(texts.to_frame("text"), decoder)
+                del self._decoders[:place]
+                break
+        else:
             # Slower, but it makes any value text, and an unexpected shape null. Only bad syntax raises.
             data = texts.str.join("\n").cast(pl.Binary).item()
             try:
                 decoded = pl.read_ndjson(data, schema=self._schema, ignore_errors=True)
             except pl.exceptions.ComputeError:
                 return None
-            self._plain = False
+            self._decoders.clear()
         return decoded if decoded.height == len(texts) else None
 
     def _halve(self, lines: pl.DataFrame, reject: Reject) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
@@ -99,7 +105,7 @@ class JsonParser(RecordParser):
             yield from self._halve(lines[lines.height // 2 :], reject)
 
 
-def _paths(name: str, wanted: Sequence[str], sample: Sequence[str]) -> list[tuple[str, ...]]:
+def _paths(name: str, wanted: Sequence[str], sample: Sequence[str]) -> list[_Path]:
     """List where a field may lie. A key is read as text or as an object, not both: the sample decides."""
 
     def is_object(key: str) -> bool:
@@ -113,24 +119,21 @@ def _paths(name: str, wanted: Sequence[str], sample: Sequence[str]) -> list[tupl
     return [path for path in options if not any(".".join(path[:n]) in texts for n in range(1, len(path)))]
 
 
-def _schema(tree: _Tree, lists: set[tuple[str, ...]], at: tuple[str, ...] = ()) -> dict[str, pl.DataType]:
-    def leaf(key: str) -> pl.DataType:
-        return pl.List(pl.String) if (*at, key) in lists else pl.String()
-
+def _schema(tree: _Tree, types: Mapping[_Path, pl.DataType], at: _Path = ()) -> dict[str, pl.DataType]:
     return {
-        key: pl.Struct(_schema(inner, lists, (*at, key))) if inner else leaf(key)
+        key: pl.Struct(_schema(inner, types, (*at, key))) if inner else types.get((*at, key), pl.String())
         for key, inner in tree.items()
     }
 
 
-def _pick(decoded: pl.DataFrame, paths: list[tuple[str, ...]], nulls: pl.Series, is_list: bool) -> pl.Series:
+def _pick(decoded: pl.DataFrame, paths: list[_Path], nulls: pl.Series, is_list: bool) -> pl.Series:
     found = nulls
     for path in paths:
         values = decoded.get_column(path[0])
         for key in path[1:]:
             values = values.struct.unnest().get_column(key)
         if values.null_count() < len(values):
-            if values.dtype != pl.String:
+            if values.dtype == pl.List:
                 values = values.list.join(", ")
             elif is_list:  # the slower decoder wrote it as JSON
                 values = values.str.replace_all(r'^\["?|"?\]$', "").str.replace_all('", ?"', ", ")

@@ -26,6 +26,7 @@ class Plan:
             built["keep"] = real & built.get("keep", pl.lit(True))
         self._select = [pl.col("line"), *(value.alias(name) for name, value in built.items())]
         self.columns, self.lists = list(fields.used), fields.lists
+        self.numbers = set(fields.used) - fields.texts
 
     def apply(
         self, values: Sequence[pl.Series], lines: pl.Series, state: dict[str, Any], reject: Reject

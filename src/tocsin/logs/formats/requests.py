@@ -38,5 +38,7 @@ def complete(rows: pl.DataFrame, answered: bool) -> pl.DataFrame:
     """Split the request line. If `answered`, name each event by its method and status, and find the logins."""
     absent = [name for name in ("request", "method", "path", "status", "user") if name not in rows]
     rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
-    rows = rows.with_columns(**_SPLIT).drop("request")
+    if rows["request"].null_count() < rows.height:
+        rows = rows.lazy().with_columns(**_SPLIT).collect()  # lazily, shared parts are worked out once
+    rows = rows.drop("request")
     return rows.with_columns(**_MEANING) if answered else rows

@@ -18,7 +18,15 @@ from tocsin.logs.parser import LineFormat, groups
 
 _CONSTANTS = ("signature", "outcome", "severity", "service")
 _WORDS = {"severity": severity_word, "outcome": outcome_word, "spoofable": truth}
-_UNSET = ["", "-", "--", "?", '""']
+# How programs write that a field has no value.
+_UNSET = {
+    name: pl.when(*(pl.col(name) != mark for mark in ("", "-", *more))).then(name)
+    for names, more in (
+        (("source", "user"), ("--", "?", '""')),
+        (("signature", "host", "method", "path", "request", "referrer", "user_agent", "forwarded_for"), ()),
+    )
+    for name in names
+}
 
 
 def _renamed(pattern: str, suffix: object) -> str:
@@ -31,24 +39,35 @@ class Rules:
     def __init__(self, definition: Definition):
         self._definition = definition
         self.prefix = f"(?:{_renamed(definition.prefix, 'prefix')})" if definition.prefix else ""
-        self.choices = "|".join(
+        self._choices = [
             f"(?P<rule_{n}>)(?:{_renamed(rule.pattern, n)})"
             for n, rule in enumerate(definition.rules)
             if rule.pattern is not None
-        )
+        ]
+        self.choices = "|".join(self._choices)
         self.pattern = f"^{self.prefix}{'?' if self.prefix else ''}(?:{self.choices})"
 
     def apply(self, rows: pl.DataFrame, *_: Any) -> pl.DataFrame:
         """Give the fields of the rows that fit a rule, with its number as `rule`."""
         if self.choices:
-            rows = rows.hstack(groups(rows["message" if self._definition.fields else "text"], self.pattern))
+            rows = rows.hstack(self._groups(rows["message" if self._definition.fields else "text"]))
         rows = rows.with_columns(rule=self._rule)
         if rows["rule"].has_nulls():
             rows = rows.filter(rows["rule"].is_not_null())
         rows = rows.select("line", "rule", "^mapped .*$", **self._fields)
+        rows = rows.with_columns(_UNSET[name] for name in rows.columns if name in _UNSET)
         if self._definition.requests or "request" in rows:
             rows = requests.complete(rows, self._definition.requests)
         return rows
+
+    def _groups(self, texts: pl.Series) -> pl.DataFrame:
+        if self.prefix or len(self._choices) == 1 or len(texts) < 1000:
+            return groups(texts, self.pattern)
+        # Alone, the first rule may be simple enough for a much faster matcher.
+        first = groups(texts, f"^{self._choices[0]}")
+        left = first.to_series().is_null()
+        others = groups(texts.set(~left, None), f"^(?:{'|'.join(self._choices[1:])})")
+        return first.hstack(others)
 
     @cached_property
     def _rule(self) -> pl.Expr:
@@ -87,7 +106,7 @@ class Rules:
             fields["spoofable"] = pl.col("rule").is_in(forged) | fields.get("spoofable", False)
         if "count" in fields and not definition.fields:  # the envelope may repeat a line that has a count
             times = fields["count"].cast(pl.Int64, strict=False).fill_null(1)
-            fields["count"] = (times * pl.col("count")).cast(pl.String)
+            fields["count"] = times * pl.col("count")
         if unescaped := [n for n, rule in enumerate(definition.rules) if rule.unescaped]:
             fields["unescaped"] = pl.col("rule").is_in(unescaped)
         if ignored := [n for n, rule in enumerate(definition.rules) if rule.ignore]:
@@ -99,7 +118,7 @@ class Rules:
             text = pl.when(text.str.contains(f"^(?:{pattern})$")).then(pl.lit(meaning)).otherwise(text)
         if name in _WORDS:
             return _WORDS[name](text)
-        return text if name in ("time", "status", "service") else pl.when(~text.is_in(_UNSET)).then(text)
+        return text
 
 
 def line_format(definition: Definition) -> LineFormat:

@@ -170,7 +170,7 @@ def _read(rows: pl.DataFrame, state: dict[str, Any]) -> pl.DataFrame:
         "user",
         service=pl.lit("sshd"),
         signature="sshd: " + pl.col("signature"),
-        count=pl.when(failed).then("added").otherwise("count").cast(pl.String),
+        count=pl.when(failed).then("added").otherwise("count"),
         outcome=pl.when(failed).then(pl.lit("failure")).otherwise(accepted),
     )
 
