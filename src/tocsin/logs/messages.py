@@ -70,7 +70,8 @@ class MessageParser(Parser):
         return [each for each in self._registry.lines if service in (None, each.service)]
 
     def parse(self, lines: pl.DataFrame, reject: Reject, final: bool) -> pl.DataFrame:
-        lines = not_blank(lines).with_columns(_TEXT.str.strip_chars_start("\0"))
+        if (lines["text"] < "!").any():  # blank, or after the zeros that a truncated file starts with
+            lines = not_blank(lines.with_columns(_TEXT.str.strip_chars_start("\0")))
         if self._wrapper:
             lines = with_envelope(not_blank(container.unwrap(lines, self._wrapper, self.state, reject)))
             lines = lines.with_columns(pl.col("container").fill_null("container"))
