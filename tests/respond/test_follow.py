@@ -14,8 +14,8 @@ from tocsin.identify.encode import Encoder, source_name
 from tocsin.logs import ReadOptions, no_events
 from tocsin.respond.intake import Intake
 from tocsin.respond.live import WatchConfig, Watcher
-from tocsin.respond.live.feeds import LiveFeed
-from tocsin.respond.live.follow import follow
+from tocsin.respond.live.inputs.feeds import LiveFeed
+from tocsin.respond.live.inputs.log import follow
 
 CASES = json.loads((Path(__file__).parent / "log_cases.json").read_text())
 

@@ -5,6 +5,7 @@ import importlib
 from collections.abc import Iterable
 from os import PathLike
 from types import ModuleType
+from typing import Any
 
 
 class TocsinError(Exception):
@@ -23,6 +24,14 @@ class TocsinError(Exception):
     def __str__(self) -> str:
         where = ", ".join(str(part) for part in (self.file, self.place) if part)
         return f"{where}: {self.message}" if where else self.message
+
+
+class Unavailable(TocsinError):
+    """A fault that may pass by itself. `wait` is how many seconds the other side asked for."""
+
+    def __init__(self, *details: Any, wait: float = 0.0):
+        super().__init__(*details)
+        self.wait = wait
 
 
 def unknown(kind: str, found: object, allowed: Iterable[object]) -> str:

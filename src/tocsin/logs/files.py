@@ -23,6 +23,7 @@ from tocsin.logs.options import ReadOptions
 from tocsin.logs.parquet import read_parquet
 from tocsin.logs.reader import LogReader
 from tocsin.logs.schema import no_events
+from tocsin.logs.search import is_search, read_documents
 from tocsin.logs.sorting import sort_by_time
 from tocsin.logs.stats import ReadStats, judge
 
@@ -98,6 +99,11 @@ class EventStream(Iterator[pl.DataFrame]):
 
 
 def _read(reader: LogReader, share: int) -> Generator[pl.DataFrame, None, None]:
+    if is_search(reader.name):
+        yield from sort_by_time(
+            _batches(read_documents(reader.name), reader, BATCH_BYTES // share), RUN_BYTES // share
+        )
+        return
     with nullcontext(sys.stdin.buffer) if reader.name == "-" else tables.open_bytes(reader.name) as file:
         start = file.read(FIRST_BYTES)
         tables.refuse_foreign(start, reader.name)

@@ -23,8 +23,8 @@ from tocsin.respond.clock import LATE, WILD
 from tocsin.respond.engine import NOTIFY, Decision, Engine
 from tocsin.respond.live import adapt, snapshot
 from tocsin.respond.live.config import WatchConfig
-from tocsin.respond.live.feeds import LiveFeed, ReplayFeed
 from tocsin.respond.live.health import Health
+from tocsin.respond.live.inputs.feeds import LiveFeed, ReplayFeed
 from tocsin.respond.live.manage import State
 from tocsin.respond.live.record import Record
 from tocsin.respond.live.responder import Responder

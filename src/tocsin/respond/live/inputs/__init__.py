@@ -1,0 +1,1 @@
+"""Where a watcher reads: files, pipes, the journal, syslog and a search index."""
