@@ -12,7 +12,9 @@ import typer
 
 from tocsin import __version__
 from tocsin.cli import commands
-from tocsin.core.errors import TocsinError
+from tocsin.core.errors import TocsinError, needs_extra
+
+_RESEARCH = ("gymnasium", "networkx", "pettingzoo", "pydot", "scipy", "sklearn", "skops")
 
 
 def _show_version(wanted: bool) -> None:
@@ -37,7 +39,6 @@ def build_app(wanted: str | None = None) -> typer.Typer:
     app = typer.Typer(
         callback=_root,
         no_args_is_help=True,
-        add_completion=False,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
@@ -70,6 +71,11 @@ def main(arguments: list[str] | None = None) -> None:
         # The reader, such as `head`, has what it wants. Python would complain when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(0)
+    except ModuleNotFoundError as error:
+        if error.name not in _RESEARCH:
+            raise
+        print(f"tocsin: error: {needs_extra(error.name, 'research')}", file=sys.stderr)
+        sys.exit(2)
     except (TocsinError, OSError) as error:
         named = isinstance(error, OSError) and error.filename
         text = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else error

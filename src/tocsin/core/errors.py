@@ -53,7 +53,8 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise TocsinError(
-            f"this needs {error.name}, from the {extra!r} extra. "
-            f"In the Tocsin checkout, run: pip install '.[{extra}]'"
-        ) from error
+        raise TocsinError(needs_extra(str(error.name), extra)) from error
+
+
+def needs_extra(module: str, extra: str) -> str:
+    return f"this needs {module}, from the {extra!r} extra. In the Tocsin checkout, run: pip install '.[{extra}]'"

@@ -2,7 +2,10 @@
 
 import os
 import shutil
+import signal
 import subprocess
+from contextlib import suppress
+from typing import Any
 
 from tocsin.core.errors import TocsinError
 
@@ -21,16 +24,23 @@ def find(program: str, package: str) -> str:
 
 
 def output(arguments: list[str], stdin: str = "", timeout: float = 20) -> str:
-    """What a program prints. If it fails, its complaint is the error."""
+    """What a program prints. If it fails, its complaint is the error. If it runs too long, its children end too."""
+    pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     try:
-        done = subprocess.run(
-            arguments, input=stdin, capture_output=True, text=True, errors="replace", timeout=timeout
-        )
+        with subprocess.Popen(
+            arguments, text=True, errors="replace", start_new_session=True, **pipes
+        ) as done:
+            try:
+                said, complaints = done.communicate(stdin, timeout)
+            except BaseException:
+                with suppress(ProcessLookupError):
+                    os.killpg(done.pid, signal.SIGKILL)
+                raise
     except subprocess.TimeoutExpired:
         raise TocsinError(f"{arguments[0]} did not end within {timeout:g} s") from None
     except OSError as error:
         raise TocsinError(f"cannot run {arguments[0]}: {error.strerror}") from None
     if done.returncode:
-        complaint = (done.stderr.strip().splitlines() or [""])[0][:300]
+        complaint = (complaints.strip().splitlines() or [""])[0][:300]
         raise TocsinError(f"{arguments[0]} failed with code {done.returncode}: {complaint}")
-    return done.stdout
+    return str(said)

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import html
 import importlib.util
+import logging
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from typing import Any, Literal, Self
 import jinja2
 
 from tocsin import __version__
+from tocsin.core.errors import needs_extra
 from tocsin.core.files import AnyPath, write_text
 from tocsin.core.jsonable import jsonable
 from tocsin.core.text import cell_text, is_numeric, printable
@@ -128,13 +130,20 @@ class Page:
 
     def html(self) -> str:
         """The whole page. Plotly, which weighs megabytes, is included only if there is a chart."""
-        has_charts = any(block["type"] == "chart" for block in self._blocks)
+        blocks, has_charts = self._blocks, any(block["type"] == "chart" for block in self._blocks)
+        if has_charts and not plotly_script():
+            text, has_charts = f"The charts are left out: {needs_extra('plotly', 'charts')}", False
+            logging.getLogger("tocsin").warning("%s", text)
+            blocks = [
+                {"type": "note", "text": text, "tone": "warning"},
+                *(b for b in blocks if b["type"] != "chart"),
+            ]
         scripts = [plotly_script(), (TEMPLATES / "charts.js").read_text("utf-8")] if has_charts else []
         # The browser runs these scripts and no others, even if escaping were ever to fail.
         hashes = [base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts]
         template = templates().get_template("page.html")
         return template.render(
-            page=self, blocks=self._blocks, scripts=scripts, hashes=hashes, theme=THEME, version=__version__
+            page=self, blocks=blocks, scripts=scripts, hashes=hashes, theme=THEME, version=__version__
         )
 
     def write(self, path: AnyPath) -> Path:
@@ -156,10 +165,10 @@ def read_header(path: AnyPath) -> Header | None:
 
 @cache
 def plotly_script() -> str:
-    """The plotly.js that ships in the Python package, found without importing the package."""
+    """The plotly.js that ships in the Python package, found without importing the package; or nothing."""
     spec = importlib.util.find_spec("plotly")
-    assert spec is not None
-    assert spec.origin is not None
+    if spec is None or spec.origin is None:
+        return ""
     return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text("utf-8")
 
 

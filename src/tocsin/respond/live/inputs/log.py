@@ -2,6 +2,7 @@
 
 import base64
 import io
+import logging
 import math
 import stat
 import time
@@ -73,7 +74,10 @@ class LiveLog:
         return time.monotonic() - self._heard < LIVELY
 
     def poll(self, now: float | None, latest: float) -> None:
-        lines, events = self.reader.stats.lines, self._events()
+        before, lines, events = self.problem, self.reader.stats.lines, self._events()
+        for complaint in [*self.follower.losses, *[self.problem] * (self.problem not in (None, before))]:
+            logging.getLogger("tocsin").error("%s %s", self.follower.name, complaint)
+        self.follower.losses.clear()
         if self.reader.stats.lines > lines:
             self._heard = time.monotonic()
         self.waiting = events if now is None else self.timing.align(events, now, latest, self.follower.behind)

@@ -27,7 +27,7 @@ def frames(data: bytes) -> tuple[list[bytes], bytes]:
     >>> frames(b"<1>one\\n6 <1>t\\no<1>thr")
     ([b'<1>one', b'<1>t\\no'], b'<1>thr')
     """
-    messages, start = [], 0
+    messages, start = list[bytes](), 0
     while True:
         if counted := _COUNT.match(data, start):
             begin = counted.end() - 1
