@@ -80,6 +80,12 @@ def test_a_users_format_and_what_it_leaves(cli, log_file):
     assert cli("events", *flags, "--unmatched").json["line"] == 2
 
 
+def test_a_users_format_that_matches_nothing(cli, log_file):
+    flags = ["--format", log_file(OWN.replace("bad", "wrong"), "shop.yaml")]
+    assert "no format reads any of its lines" in cli("events", log_file(SHOP), *flags).err
+    assert "which nothing in" in cli("events", log_file("sold out\n"), *flags).err
+
+
 def test_a_users_format_of_records(cli, log_file):
     own = "{fields: {time: at, source: peer.ip}, rules: [{where: {ok: 'false'}, outcome: failure}]}"
     lines = (json.dumps({"at": 1773050401, "peer": {"ip": CLIENT}, "ok": ok}) for ok in (True, False))
@@ -96,7 +102,6 @@ def test_a_users_format_of_records(cli, log_file):
         ("welcome <user> from <source>", "welcome <HOST>", "no <source> to blame"),
         ("welcome", "welcome <source>", "duplicate"),
         ("outcome: success", "outcom: success", "did you mean 'outcome'"),
-        ("bad password", "wrong password", "which nothing in"),
     ],
 )
 def test_a_faulty_format_gets_a_message(cli, log_file, old, new, message):

@@ -118,6 +118,13 @@ def _read(reader: LogReader, share: int) -> Generator[pl.DataFrame, None, None]:
         yield from sort_by_time(batches, RUN_BYTES // share) if unsorted else batches
 
 
+def read_log(path: Path, options: ReadOptions) -> Iterator[pl.DataFrame]:
+    """One log's batches, with no verdict on the formats that it did not need."""
+    reader = LogReader(str(path), options)
+    yield from _read(reader, 1)
+    judge(reader.stats, may_be_empty=True)
+
+
 def _read_packed(options: ReadOptions | None, name: str) -> tuple[ReadStats, list[bytes]]:
     """A whole log's events, compressed to a few bytes each."""
     reader = LogReader(name, options)

@@ -60,7 +60,7 @@ class MessageParser(Parser):
         super().__init__()
         self.format, self._registry, self._own, self._wrapper = name, registry, own, wrapper
         # A program's own file may hold the rest of a message, which must not speak for another program.
-        self._closed = own is not None and not own.strict and own.program is not None
+        self._closed = bool(own and not own.strict and own.program and own not in registry.own.lines)
         self._json: dict[str, JsonParser | None] = {}
         self._programs: dict[str, list[LineFormat]] = {}
 
@@ -123,6 +123,8 @@ class MessageParser(Parser):
 
     def _read_bare(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Each step reads what it can and returns the other rows."""
+        if not self._closed:
+            rows = self._try(rows, self._registry.own.lines)
         if self._own:
             rows = self._try(rows, [self._own])
         if self._closed or rows.is_empty():

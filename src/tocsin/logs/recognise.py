@@ -63,6 +63,9 @@ class Recogniser:
         remark = line.startswith(("-- Logs", "-- Journal", "-- No entries"))
         if header or remark or (untagged != line and first_to_fit(untagged, formats)):
             return MessageParser("syslog", registry)
+        # The user's own file may go on for long before a line that its rules are for.
+        if registry.own.lines and pl.Series([line]).str.contains(f"^.?(?:{syslog.ANY_TIME})").item():
+            return MessageParser(registry.own.lines[0].name, registry, registry.own.lines[0])
         return None
 
     def _csv(self, line: str) -> CsvParser | None:

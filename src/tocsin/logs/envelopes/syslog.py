@@ -14,6 +14,8 @@ TIME = (
     rf"|[A-Z][a-z]{{2}} [0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}} {_CLOCK} [-+A-Z0-9]+"
     r"|[0-9]{10}\.[0-9]+"
 )
+# With the spellings of programs that keep a file of their own.
+ANY_TIME = rf"{TIME}|[0-9]{{4}}/[0-9/]{{5}} [0-9:.]+|[0-9]{{2}}/[A-Za-z]{{3}}/[0-9:.]+(?: [-+][0-9]{{4}})?"
 STAMPED = rf"^(?:<[0-9]{{1,3}}>(?:1 )?)?(?P<time>{TIME}) +"
 _HOST = r"(?P<host>[^ ]*[^ :])"
 _PROGRAM = r"(?P<program>[A-Za-z0-9_/(][^ \[:]*)"

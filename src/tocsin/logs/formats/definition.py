@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from tocsin.core.config import Config
 from tocsin.core.errors import unknown
-from tocsin.logs.envelopes.syslog import TIME
+from tocsin.logs.envelopes.syslog import ANY_TIME
 from tocsin.logs.schema import EVENT_SCHEMA
 
 # Beside those of an event: a whole request line, a transport protocol, and the text that rules are tried on.
@@ -17,7 +17,7 @@ FIELDS = (*EVENT_SCHEMA, "request", "protocol", "message")
 _PLACEHOLDERS = {
     "source": r"[0-9A-Fa-f]*[:.][0-9A-Fa-f:.]*[0-9A-Fa-f]",
     "destination": r"[0-9A-Fa-f]*[:.][0-9A-Fa-f:.]*[0-9A-Fa-f]",
-    "time": rf"{TIME}|[0-9]{{4}}/[0-9/]{{5}} [0-9:.]+|[0-9]{{2}}/[A-Za-z]{{3}}/[0-9:.]+(?: [-+][0-9]{{4}})?",
+    "time": ANY_TIME,
     "user": ".*",
     "count": "[0-9]+",
     "status": "[0-9]{3}",
@@ -48,6 +48,7 @@ class Rule(Config):
     pattern: str | None = None  # matched from the start of the message
     where: dict[str, str] = Field(default_factory=dict)  # for records: field -> pattern for its whole value
     search: list[str] = Field(default_factory=list)  # for fields that come in any order
+    unless: str | None = None  # a message that holds this is no event
     signature: str | None = None
     outcome: Literal["failure", "success"] | None = None
     severity: Literal["info", "low", "medium", "high", "critical"] | None = None
@@ -100,7 +101,7 @@ class Definition(Config):
 
     def fault(self) -> str | None:
         """Say what is wrong with its patterns. Polars matches in linear time, so it refuses some."""
-        tests = (pattern for rule in self.rules for pattern in rule.where.values())
+        tests = (pattern for rule in self.rules for pattern in (*rule.where.values(), rule.unless))
         for pattern in filter(None, (self.program, *self.patterns, *tests)):
             try:
                 pl.Series([""]).str.contains(expand(pattern))

@@ -109,8 +109,13 @@ class Rules:
             fields["count"] = times * pl.col("count")
         if unescaped := [n for n, rule in enumerate(definition.rules) if rule.unescaped]:
             fields["unescaped"] = pl.col("rule").is_in(unescaped)
-        if ignored := [n for n, rule in enumerate(definition.rules) if rule.ignore]:
-            fields["keep"] = ~pl.col("rule").is_in(ignored)
+        ignored = [
+            (pl.col("rule") == n) & (rule.ignore or text.str.contains(rule.unless or ""))
+            for n, rule in enumerate(definition.rules)
+            if rule.ignore or rule.unless
+        ]
+        if ignored:
+            fields["keep"] = ~pl.any_horizontal(ignored)
         return fields
 
     def _meaning(self, name: str, text: pl.Expr) -> pl.Expr:
