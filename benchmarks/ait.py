@@ -15,7 +15,7 @@ import polars as pl
 from tocsin.cli.output import table
 from tocsin.logs import read_events
 from tocsin.respond import backtest, learn, read_incidents
-from tocsin.respond.scoring import median_delay
+from tocsin.respond.evaluation.scoring import median_delay
 
 LEVELS = ("full", "stealthy", "slow", "late")
 
@@ -61,12 +61,12 @@ def main(folder):
         return events.filter(pl.col("time").dt.epoch("s") < attack[site].start)
 
     rows = []
-    weeks = score({s: learn(others(s), windows, site_per_file=True) for s in sites}, "Tocsin", baselines=True)
-    score({s: learn(others(s), site_per_file=True) for s in sites}, "Tocsin, other sites, no labels")
-    score({s: learn(own_days(s)) for s in sites}, "Tocsin, own days before the attack, no labels")
-    score({s: learn(path(s)) for s in sites}, "Tocsin, own log with its attack, no labels")
+    weeks = score({s: learn(others(s), site_per_file=True) for s in sites}, "Tocsin", baselines=True)
+    score({s: learn(others(s), windows, site_per_file=True) for s in sites}, "Tocsin, with labels")
+    score({s: learn(own_days(s)) for s in sites}, "Tocsin, own days before the attack")
+    score({s: learn(path(s)) for s in sites}, "Tocsin, own log with its attack")
     print(f"Intrusions caught of {len(sites)}, and the median delay from the first evidence.")
-    print(table(["rule", f"false alarms in {weeks:.2f} weeks (worst level)", *LEVELS], rows))
+    print(table(["rule", f"false incidents in {weeks:.2f} weeks (worst level)", *LEVELS], rows))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import pytest
 
 from tocsin.logs import EVENT_SCHEMA, read_events
 from tocsin.respond import learn
-from tocsin.respond.synthetic import write_fortnight
+from tocsin.respond.synthetic.site import write_fortnight
 
 START = 1_772_409_600  # 2026-03-02, a Monday
 HOUR, DAY = 3600, 86400

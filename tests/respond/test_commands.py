@@ -22,7 +22,7 @@ def test_demo_writes_a_report_that_draws(cli, tmp_path, page):
     page.goto((tmp_path / "report.html").as_uri())
     page.wait_for_selector("body[data-drawn]")
     assert page.locator(".js-plotly-plot").count() == 2
-    assert "of 4 intrusions" in page.inner_text("body")
+    assert "of 5 intrusions" in page.inner_text("body")
 
 
 def test_learn_then_backtest_as_json(cli, fortnight, tmp_path):
@@ -33,7 +33,11 @@ def test_learn_then_backtest_as_json(cli, fortnight, tmp_path):
     ).json
     assert sum(alarm["verdict"] == "true" for alarm in found["alarms"]) >= 3
     assert all(alarm["time"].endswith("Z") and alarm["source"] is None for alarm in found["alarms"])
-    assert set(found["baselines"]) == {"count", "distinct-signatures", "rarity", "cusum", "count-model"}
+    assert set(found["baselines"]) == {"count", "distinct-signatures", "rarity", "cusum", "count-model"} | {
+        "risk-score",
+        "tactics",
+        "host-signatures",
+    }
     assert found["baselines"]["count"]["alarms"]
 
 
@@ -62,7 +66,7 @@ def test_it_says_when_a_simple_rule_won(policy, make):
     )
     result = backtest(policy, events, [Window(make.start + 21 * DAY, make.start + 21 * DAY + 30)])
     assert "cusum" in result.winners
-    assert verdict(result).startswith("A simple rule won")
+    assert "A simple rule won" in verdict(result)[0]
 
 
 @pytest.mark.parametrize(

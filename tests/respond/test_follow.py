@@ -62,7 +62,7 @@ def test_reported_faults_of_other_tools(case, tmp_path, caplog, source_policy):
         if "poll" in step:
             events = pl.concat([events, feed.poll(), feed.poll()])
             assert len(events) == step.get("events_so_far", len(events))
-    intake, counts = Intake(Encoder(per_source=True)), Counter()
+    intake, counts = Intake(Encoder()), Counter()
     for event in [*intake.take(events), *intake.release()]:
         counts[source_name(int(event["source"]))] += int(event["count"])
     config = WatchConfig(protect=given.get("protected", []))

@@ -5,10 +5,12 @@ import pytest
 
 from tocsin.core.errors import TocsinError
 from tocsin.core.units import WEEK
-from tocsin.identify.records import EVIDENCE
+from tocsin.identify.encode import Encoder
+from tocsin.identify.records import EVENT, EVIDENCE
 from tocsin.respond import Costs, Window, backtest, learn, load_policy, read_incidents
-from tocsin.respond.calibrate import Replay, false_alarm_rates, meet_budget
-from tocsin.respond.ladder import Filter, Mode
+from tocsin.respond.decider import Response
+from tocsin.respond.detector import Rule
+from tocsin.respond.learning.calibrate import Replay, false_alarm_rates, meet_budget
 from tocsin.stopping.exact import solve_exact
 from tocsin.stopping.model import StoppingModel
 
@@ -16,29 +18,28 @@ HOUR, DAY = 3600, 86400
 
 
 def test_the_extrapolated_rate_matches_a_tail_that_is_known():
-    # One independent peak an hour, exponential with mean 1: level h is reached 168 e^-h times a week.
+    # One independent peak every six hours, exponential with mean 1: level h is reached 28 e^-h times a week.
     true_rates, covered = [], 0
     for seed in range(60):
-        rows = np.zeros(96, EVIDENCE)
-        rows["time"], rows["value"] = (
-            1e9 + HOUR * np.arange(96),
-            np.random.default_rng(seed).exponential(1, 96),
-        )
-        replay = Replay([rows], 4 * DAY, Filter(Mode.STATISTIC))
+        rng, events, rows = np.random.default_rng(seed), np.zeros(70, EVENT), np.zeros(70, EVIDENCE)
+        events["time"] = events["log_time"] = rows["time"] = 1e9 + 6 * HOUR * np.arange(70)
+        rows["event"], rows["value"] = np.arange(70), rng.exponential(1, 70)
+        rule, response = Rule("peaks", {"site": {}}), Response((), (), 0, HOUR)
+        replay = Replay([(events, rows)], 2.5 * WEEK, rule, response, Encoder())
         level = meet_budget(replay, 1 / WEEK)
-        (rate,) = false_alarm_rates(replay, [level], DAY, 1 / WEEK)
+        (rate,) = false_alarm_rates(replay, [level], 1 / WEEK, 0)
         assert rate.extrapolated
-        true_rates.append(168 * np.exp(-level))
-        covered += rate.low <= true_rates[-1] <= rate.high
+        true_rates.append(28 * np.exp(-level))
+        covered += rate.low <= rng.poisson(2.5 * true_rates[-1]) / 2.5 <= rate.high
     assert 0.3 < np.mean(true_rates) < 1
-    assert covered >= 52
+    assert covered >= 54
 
 
 @pytest.mark.parametrize(("budget", "allowed"), [("1/week", 8), ("1/day", 56)])
 def test_the_budget_holds_on_new_data(make, budget, allowed):
     policy = learn(make.quiet(10, seed=1), false_alarms=budget)
     assert policy.ladder[0].false_alarms.extrapolated == (budget == "1/week")
-    assert len(backtest(policy, make.quiet(56, seed=2, first_day=10), curves=False).alarms) <= allowed
+    assert len(backtest(policy, make.quiet(56, seed=2, first_day=10), curves=False).incidents) <= allowed
 
 
 def test_the_thresholds_are_the_solvers(make):
@@ -73,7 +74,7 @@ def test_an_episode_vouched_for_is_learned_as_quiet(make):
     events = make.merge(make.quiet(10), make.attack(4.5 * DAY))
     policy = learn(events, [Window(make.start + 4.5 * DAY, make.start + 4.6 * DAY, "quiet")])
     assert policy.calibration.suspected == []
-    assert "exploit 0" in policy.models.signatures.signatures
+    assert "exploit 0" in policy.scopes["site"].evidence["rarity"].signatures
 
 
 def test_labels_speed_up_their_own_kind_and_slow_down_no_other(make):

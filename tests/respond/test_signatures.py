@@ -13,7 +13,8 @@ def alarms(policy, make):
     def hours(*extra, days=6, quiet=None):
         quiet = make.quiet(days, seed=5) if quiet is None else quiet
         engine = Engine(policy)
-        return [(d.seconds - make.start) / HOUR for d in engine.step(make.merge(quiet, *extra))]
+        opening = {d.incident: d.seconds for d in engine.step(make.merge(quiet, *extra))[::-1]}
+        return sorted((seconds - make.start) / HOUR for seconds in opening.values())
 
     return hours
 
@@ -58,12 +59,12 @@ def test_a_sensor_restart_costs_one_alarm_at_most(alarms, make):
 
 def weight(policy, events):
     engine = Engine(policy)
-    return engine.score(engine.intake.take(events, vouched=True))["value"][-1]
+    return engine.detector.score(engine.intake.take(events, vouched=True))["value"][-1]
 
 
 def test_severity_weighs(policy, make):
-    low, high = (weight(policy, make.events([0], "unseen", severity=s)) for s in ("low", "critical"))
-    assert high - low == pytest.approx(np.log(8), abs=0.02)
+    low, high = (weight(policy, make.events([0], "unseen", severity=s)) for s in ("low", "high"))
+    assert high - low == pytest.approx(np.log(6), abs=0.02)
 
 
 def test_a_familiar_signature_on_another_host_counts(policy, make):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tocsin.identify.encode import Encoder
-from tocsin.identify.sources import SourceModel, SourceScorer
+from tocsin.identify.evidence import Entities, logins
 from tocsin.logs import LogReader, ReadOptions
 from tocsin.respond import Engine, backtest, learn
 from tocsin.respond.intake import Intake
@@ -78,14 +78,15 @@ def test_spoofable_alerts_only_notify(source_policy, make):
     assert (actions(False), actions(True)) == ({"block"}, {"notify"})
 
 
-def test_a_full_table_keeps_the_guesser_among_passers_by(make):
+def test_a_full_table_keeps_the_guesser_among_passers_by(make, monkeypatch):
     sources = [STRANGER if k % 40 == 0 else f"10.0.{k // 250}.{k % 250}" for k in range(2000)]
     table = make.events(np.arange(2000.0), source=sources, user="root", outcome="failure")
-    encoder = Encoder(per_source=True)
-    scorer = SourceScorer(SourceModel(), encoder, capacity=64)
-    rows = scorer.score(Intake(encoder).take(table))
-    own = rows[rows["source"] == rows["source"][0]]
-    assert (len(own), own["first"].sum(), rows["slot"].max()) == (50, 1, 64)
+    monkeypatch.setattr(logins, "MAX_SOURCES", 64)
+    encoder = Encoder()
+    evidence = logins.Logins(logins.LoginModel(), Entities("source", encoder))
+    evidence.watch(Intake(encoder).take(table))
+    kept = evidence.state["sources"]
+    assert (len(kept), kept.values["failures"].max()) == (64, 50)
 
 
 def test_cutting_a_log_never_changes_a_decision(source_policy, server_log):

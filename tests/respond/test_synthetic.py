@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tocsin.respond.synthetic import SENSOR, START, write_fortnight
+from tocsin.respond.synthetic.site import SENSOR, START, write_fortnight
 
 
 @pytest.fixture(scope="module")
@@ -18,9 +18,11 @@ def fortnight(tmp_path_factory):
 def alerts(path):
     records = map(json.loads, path.read_text().splitlines())
     rows = [
-        (datetime.fromisoformat(r["timestamp"]), r["alert"]["signature"]) for r in records if "alert" in r
+        (datetime.fromisoformat(r["timestamp"]), r["alert"]["signature"], r["dest_ip"])
+        for r in records
+        if "alert" in r
     ]
-    return pl.DataFrame(rows, schema=["time", "signature"], orient="row")
+    return pl.DataFrame(rows, schema=["time", "signature", "destination"], orient="row")
 
 
 def test_lines_are_ordered_eve_marked_as_synthetic(fortnight):
@@ -37,7 +39,7 @@ def test_lines_are_ordered_eve_marked_as_synthetic(fortnight):
     assert {record["host"] for record in records} == {SENSOR}
     addresses = {record[side] for record in records for side in ("src_ip", "dest_ip")}
     networks = {str(ipaddress.ip_network(f"{address}/24", strict=False)) for address in addresses}
-    assert networks == {"192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24"}
+    assert networks == {"10.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24"}
 
 
 def test_quiet_days_are_bursty_with_a_daily_cycle_and_a_long_tail(fortnight):
@@ -53,15 +55,18 @@ def test_each_intrusion_has_its_shape(fortnight):
     seen, later = alerts(fortnight.train)["signature"].value_counts(), alerts(fortnight.test)
     usual = seen.filter(pl.col("count") > 40)["signature"].to_list()
     rows = list(csv.DictReader(fortnight.incidents.read_text().splitlines()))
-    assert [row["kind"] for row in rows] == ["intrusion"] * 4
+    assert [row["kind"] for row in rows] == ["intrusion"] * 5
     windows = [[datetime.fromisoformat(row[edge]) for edge in ("start", "end")] for row in rows]
-    loud, stealthy, slow, flood = (later.filter(pl.col("time").is_between(*window)) for window in windows)
+    loud, stealthy, slow, flood, moving = (
+        later.filter(pl.col("time").is_between(*window)) for window in windows
+    )
     assert len(loud) > 2000
     assert loud["signature"].n_unique() > 20
     for quiet_one, least in ((stealthy, 5), (slow, 9)):
         assert least <= len(quiet_one.filter(~pl.col("signature").is_in(usual))) < 40
     assert windows[1][1] - windows[1][0] < timedelta(minutes=3)
     assert windows[2][1] - windows[2][0] > timedelta(minutes=15)
+    assert moving.filter(pl.col("signature").str.contains("REMOTE"))["destination"].n_unique() == 3
     flooding, count = flood["signature"].value_counts(sort=True).row(0)
     assert count >= 7000
     assert flooding in usual

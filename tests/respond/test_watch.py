@@ -127,7 +127,9 @@ def test_a_live_run_in_pieces_is_the_backtest_on_real_alerts(shared, start, log)
             records += settle(watcher) + settle(watcher)
     alarms = backtest(policy, second, curves=False).alarms
     assert alarms
-    assert [(r.time, r.evidence) for r in records] == [(a.time, a.evidence) for a in alarms]
+    assert [(r.time, r.evidence) for r in records if r.kind == "alarm"] == [
+        (a.time, a.evidence) for a in alarms
+    ]
 
 
 def test_kills_and_rotations_lose_and_repeat_nothing(source_policy, server_log, log, tmp_path):

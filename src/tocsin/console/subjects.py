@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -10,15 +11,12 @@ import polars as pl
 
 from tocsin import planning
 from tocsin.core.seeds import generator
-from tocsin.identify.encode import source_name
-from tocsin.identify.records import Reason
+from tocsin.identify.records import REASONS
 from tocsin.netsim.episode import load_episode
 from tocsin.report.planning import belief_text
 from tocsin.respond import Engine, load_policy
-from tocsin.respond.backtest import all_evidence
-from tocsin.respond.engine import NOTIFY
+from tocsin.respond.decider import NOTIFY, Decider
 from tocsin.respond.history import load_history
-from tocsin.respond.ladder import Ladder
 from tocsin.respond.windows import INTRUSION, covered, of_kind
 from tocsin.stopping.belief import update
 from tocsin.stopping.exact import solve_exact
@@ -46,42 +44,46 @@ Subject = Callable[[float], pl.DataFrame]
 
 def policy_on_logs(policy_file: Path, logs: Sequence[Path], incidents: Path | None) -> Subject:
     """A step is an event that bears evidence. It runs the engine of `backtest` and `watch`."""
-    policy = load_policy(policy_file)
-    per_source = policy.per == "source"
-    history = load_history(logs, incidents, per_source=per_source, muted=policy.muted)
-    site, engine = history.sites[0], Engine(policy, encoder=history.encoder)
-    rows, own = all_evidence(engine, site), engine.ladder
-    names = pl.Series(history.encoder.signatures.names).gather(rows["signature"])
-    reasons = pl.Series([reason.text for reason in Reason]).gather(rows["reason"])
-    keys, places = np.unique(rows["source"], return_inverse=True)
-    truth = covered(
-        of_kind(site.windows, (INTRUSION,)), rows["shown"], rows["source"] if per_source else None
-    )
+    engine = Engine(policy := load_policy(policy_file))
+    encoder, scopes = engine.encoder, engine.rule.scopes
+    site = load_history(logs, incidents, per=policy.per, tuning=policy.tuning, encoder=encoder).sites[0]
+    rows = engine.detector.score(site.events)
+    events, shifts = site.events.take(rows["event"]), engine.decider.shifts[rows["scope"]]
+    truth = covered(of_kind(site.windows, (INTRUSION,)), events, encoder)
+    fields = [scopes[scope].field for scope in rows["scope"].tolist()]
+    told = zip(events["signature"].tolist(), rows["reason"].tolist(), strict=True)
     fixed = pl.DataFrame(
         {
-            "when": pl.Series((rows["shown"] * 1e3).astype(np.int64), dtype=pl.Datetime("ms")).dt.strftime(
-                "%FT%TZ"
-            ),
-            "source": pl.Series([source_name(int(key)) for key in keys], dtype=pl.String).gather(places),
-            "observation": names + " (" + reasons + ")",
+            "when": pl.Series(
+                (events["log_time"] * 1e3).astype(np.int64), dtype=pl.Datetime("ms")
+            ).dt.strftime("%FT%TZ"),
+            "source": [
+                field and encoder.name(field, key)
+                for field, key in zip(fields, rows["key"].tolist(), strict=True)
+            ],
+            "observation": [
+                f"{encoder.signatures[signature]} ({REASONS[reason]})" for signature, reason in told
+            ],
             "evidence": rows["value"],
-            "intrusion": pl.Series(truth) if incidents else None,
+            "intrusion": pl.Series(truth) if site.windows else None,
         }
     )
 
     def steps(shift: float) -> pl.DataFrame:
-        ladder = Ladder(own.filter, np.maximum(1e-6, own.thresholds + shift).tolist(), own.hold, own.refill)
-        limits = np.empty(len(rows))
-        alarms, levels = ladder.climb(rows, limits)
-        actions = [
-            policy.ladder[rung].action if rung >= 0 and (rows["source"][row] or not per_source) else NOTIFY
-            for row, rung, _ in alarms.tolist()
-        ]
-        taken = pl.repeat(None, len(rows), dtype=pl.String, eager=True)
+        moved = [max(1e-6, level + shift) for level in engine.response.thresholds]
+        decider = Decider(engine.rule, replace(engine.response, thresholds=moved), encoder)
+        levels, limits, actions = [np.zeros(0)], [np.zeros(0)], list[str | None]()
+        for some, alarms, reached, needed in decider.climb(site.events, rows):
+            taken: list[str | None] = [None] * len(some)
+            for row, rung, _ in alarms.tolist():
+                acts = rung >= 0 and not scopes[some["scope"][row]].notice
+                taken[row] = policy.ladder[rung].action if acts else NOTIFY
+            levels, limits, actions = [*levels, reached], [*limits, needed], actions + taken
+        prior = decider.filter.prior - shifts
         return fixed.with_columns(
-            belief=levels + own.filter.prior,
-            threshold=limits + own.filter.prior,
-            action=taken.scatter(alarms["row"], actions) if actions else taken,
+            belief=np.concatenate(levels) + prior,
+            threshold=np.concatenate(limits) + prior,
+            action=pl.Series(actions, dtype=pl.String),
         ).cast(STEP_SCHEMA)
 
     return steps

@@ -50,6 +50,21 @@ def wilson_interval(successes: float, trials: float, level: float = 0.95) -> tup
     return (centre - half if successes else 0.0), (centre + half if successes < trials else 1.0)
 
 
+def prediction_interval(count: float, level: float = 0.95) -> tuple[int, int]:
+    """The events that an equal exposure will bring, after `count` in this one.
+
+    With a flat prior on a Poisson rate, their number is negative binomial.
+
+    >>> prediction_interval(0), prediction_interval(10)
+    ((0, 5), (3, 22))
+    """
+    numbers = np.arange(int(count + 20 * math.sqrt(count + 1) + 20))
+    logs = np.log((count + numbers[1:]) / numbers[1:] / 2).cumsum()
+    below = np.exp(np.append(0.0, logs) - (count + 1) * math.log(2)).cumsum()
+    low, high = np.searchsorted(below, [(1 - level) / 2, (1 + level) / 2])
+    return int(low), int(high)
+
+
 def poisson_interval(count: int, exposure: float = 1.0, level: float = 0.95) -> tuple[float, float]:
     """Garwood's exact interval for a rate, from `count` events in `exposure` units of time.
 

@@ -1,4 +1,4 @@
-"""The simple statistics that a policy is compared with, as scorers."""
+"""The simple statistics that a policy is compared with, as kinds of evidence."""
 
 import math
 from collections.abc import Callable
@@ -7,101 +7,128 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tocsin.core.arrays import Floats, Ints
+from tocsin.core.arrays import Floats
 from tocsin.core.compiled import kernel
-from tocsin.identify.encode import Encoder
-from tocsin.identify.records import EVENT, FAILURE, NO_SOURCE, STEP, Records, Scorer, evidence_from, joined
-from tocsin.identify.signatures import SignatureModel
+from tocsin.core.config import Config
+from tocsin.identify.evidence.base import Entities, Evidence, Reasons
+from tocsin.identify.evidence.rarity import RarityModel
+from tocsin.identify.evidence.step_counts import COUNT
+from tocsin.identify.records import NO_KEY, STEP, Keys, Records, joined
+from tocsin.identify.table import claim, find
+from tocsin.logs.tactics import TACTICS
+
+Weigh = Callable[[Records], NDArray[Any]]
+
+MAX_KEYS = 5_000_000
+SEVERITY_SCORE = np.array([25, 5, 25, 50, 75, 100])  # none, then info to critical
+QUEUED = np.dtype([("time", "f8"), ("key", "u8"), ("item", "u4"), ("weight", "f4")])
+TOTAL = np.dtype([("total", "f8")])
+SEEN = np.dtype([("at", "f8", len(TACTICS))])
 
 
 @kernel
-def _window_sums(times: Floats, slots: Ints, items: Ints, weights: Floats, span: float) -> Floats:
-    """For each row, the weight of its slot's distinct items in the `span` seconds up to it."""
-    present, total = np.zeros(items.max() + 1, np.int64), np.zeros(slots.max() + 1)
-    sums, oldest = np.empty(len(times)), 0
-    for i in range(len(times)):
-        while times[oldest] <= times[i] - span:
-            present[items[oldest]] -= 1
-            if present[items[oldest]] == 0:
-                total[slots[oldest]] -= weights[oldest]
+def _slide(
+    queue: Records, first: int, span: float, distinct: bool, totals: Any, items: Any, sums: Floats
+) -> int:
+    """Write the sums of the rows from `first` on, and return the oldest row still in the window."""
+    oldest = 0
+    for i in range(first, len(queue)):
+        while True:
+            leaving = queue[oldest]["time"] <= queue[i]["time"] - span
+            row, change = queue[oldest if leaving else i], -1.0 if leaving else 1.0
+            total = totals[1][claim(totals[0], totals[1], row["key"], row["time"])]
+            present = 0.0
+            if distinct:
+                pair = (row["key"] << np.uint64(32)) | np.uint64(row["item"])
+                item = items[1][claim(items[0], items[1], pair, row["time"])]
+                item["total"] += change
+                present = item["total"] - (not leaving)
+            if not present:
+                total["total"] += change * row["weight"]
+            if not leaving:
+                break
             oldest += 1
-        if present[items[i]] == 0:
-            total[slots[i]] += weights[i]
-        present[items[i]] += 1
-        sums[i] = total[slots[i]]
-    return sums
+        sums[i - first] = total["total"]
+    return oldest
 
 
-class Window(Scorer):
-    """Alerts in a sliding window or, given `weigh`, the weight of its distinct signatures.
+class Window(Evidence[Config]):
+    """The weight of an entity's events in a sliding window or, with `distinct`, of its distinct signatures.
 
     Weights are multiples of 1/64, so that their sums are exact however the batches fall.
     """
 
-    drift = 0.0
+    def __init__(self, span: float, weigh: Weigh, entities: Entities, distinct: bool = False):
+        super().__init__(Config(), entities)
+        self.span, self.weigh, self.distinct, self._queue = span, weigh, distinct, np.zeros(0, QUEUED)
+        self.table("totals", TOTAL, MAX_KEYS)
+        self.table("items", TOTAL, MAX_KEYS)
 
-    def __init__(self, span: float, weigh: Callable[[Ints], Floats] | None = None):
-        self.span, self.weigh = span, weigh
-        self.state: dict[str, NDArray[Any]] = {"tail": np.zeros(0, EVENT)}
-
-    def score(self, events: Records) -> Records:
-        if not len(events):
-            return evidence_from(events, np.zeros(0))
-        tail = self.state["tail"]
-        rows = joined(tail, events) if len(tail) else events
-        times = np.ascontiguousarray(rows["time"])
-        self.state["tail"] = rows[np.searchsorted(times, times[-1] - self.span, side="right") :].copy()
-        items = rows["signature"].astype(np.int64) if self.weigh else np.arange(len(rows))
-        weights = self.weigh(items) if self.weigh else rows["count"].astype(np.float64)
-        sums = _window_sums(times, self._slots(rows), items, weights, self.span)
-        return evidence_from(events, sums[len(tail) :])
-
-    def _slots(self, rows: Records) -> Ints:
-        return np.zeros(len(rows), np.int64)
+    def score(self, events: Records, keys: Keys, values: Floats, reasons: Reasons) -> None:
+        weights = self.weigh(events)
+        counted = np.flatnonzero((keys != NO_KEY) & (weights > 0))
+        rows, sums = np.zeros(len(counted), QUEUED), np.zeros(len(counted))
+        rows["time"], rows["key"], rows["weight"] = events["time"][counted], keys[counted], weights[counted]
+        rows["item"] = events["signature"][counted]
+        queue = joined(self._queue, rows)
+        tables = self.open("totals", len(rows)), self.open("items", len(rows) * self.distinct)
+        self._queue = queue[_slide(queue, len(self._queue), self.span, self.distinct, *tables, sums) :]
+        values[counted], reasons[counted] = sums, COUNT
 
 
-class SourceWindow(Window):
-    """Failed logins, or else all alerts, from one source in a sliding window: fail2ban's rule."""
-
-    def __init__(self, span: float, failures_only: bool):
-        super().__init__(span)
-        self.failures_only = failures_only
-        self._numbers: dict[int, int] = {}
-
-    def score(self, events: Records) -> Records:
-        counted = events["source"] != NO_SOURCE
-        events = events[counted & (events["outcome"] == FAILURE) if self.failures_only else counted]
-        evidence = super().score(events)
-        evidence["source"], evidence["slot"] = events["source"], self._slots(events)
-        return evidence
-
-    def _slots(self, rows: Records) -> Ints:
-        sources, inverse = np.unique(rows["source"], return_inverse=True)
-        numbers = [self._numbers.setdefault(source, len(self._numbers) + 1) for source in sources.tolist()]
-        return np.array(numbers, np.int64)[inverse]
+@kernel
+def _count_tactics(events: Records, keys: Keys, seen: Any, span: float, counts: Floats) -> None:
+    for i in range(len(events)):
+        now, bits = events[i]["time"], events[i]["tactics"]
+        row = seen[1][claim(seen[0], seen[1], keys[i], now) if bits else find(seen[0], keys[i])]
+        for k in range(len(row["at"])):
+            if bits >> k & 1:
+                row["at"][k] = now
+            counts[i] += now - row["at"][k] < span
 
 
-def rarity(model: SignatureModel, encoder: Encoder) -> Callable[[Ints], Floats]:
+class Tactics(Window):
+    """An entity's distinct signatures in a window, once that holds at least `least` tactics."""
+
+    def __init__(self, span: float, least: int, entities: Entities):
+        super().__init__(span, ones, entities, distinct=True)
+        self.least = least
+        self.table("seen", SEEN, MAX_KEYS)
+
+    def score(self, events: Records, keys: Keys, values: Floats, reasons: Reasons) -> None:
+        super().score(events, keys, values, reasons)
+        tactics = np.zeros(len(events))
+        _count_tactics(events, keys, self.open("seen", len(events)), self.span, tactics)
+        reasons[tactics < self.least] = 0
+
+
+class Counts(Evidence[Config]):
+    """Each alert as it comes: the increments of a CUSUM."""
+
+    def score(self, events: Records, keys: Keys, values: Floats, reasons: Reasons) -> None:
+        values[:], reasons[:] = events["count"], COUNT
+
+
+def ones(events: Records) -> Floats:
+    return np.ones(len(events))
+
+
+def alerts(events: Records) -> NDArray[Any]:
+    return events["count"]
+
+
+def severity_scores(events: Records) -> NDArray[Any]:
+    return np.asarray(SEVERITY_SCORE[events["severity"]] * events["count"])
+
+
+def rarity(model: RarityModel, entities: Entities) -> Weigh:
     """Weigh a signature by minus the logarithm of the share of quiet hours in which it fired."""
 
-    def weigh(numbers: Ints) -> Floats:
-        known = (model.signatures.get(name) for name in encoder.signatures.names)
-        hours = np.array([signature.hours if signature else 0.0 for signature in known])
-        weights = np.log((model.hours + 1) / (hours + 0.5)).clip(0)
-        return np.take(np.round(weights * 64) / 64, numbers)
+    def weight(name: str) -> float:
+        hours = sum(model.signatures[name].hours) if name in model.signatures else 0.0
+        return round(64 * max(0.0, math.log((model.hours + 1) / (hours + 0.5)))) / 64
 
-    return weigh
-
-
-class Counts(Scorer):
-    """Each alert as it comes, less an allowance a step: the increments of a CUSUM."""
-
-    def __init__(self, allowance: float):
-        self.drift = allowance
-        self.state: dict[str, NDArray[Any]] = {}
-
-    def score(self, events: Records) -> Records:
-        return evidence_from(events, events["count"])
+    return lambda events: entities.by_signature(events, weight)
 
 
 def cusum_allowance(counts: Floats, steps: Floats) -> float:

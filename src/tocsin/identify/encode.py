@@ -2,50 +2,25 @@
 
 import ipaddress
 import socket
-import zlib
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from tocsin.identify.records import EVENT, FAILURE, NO_SOURCE, SUCCESS, Records
+from tocsin.core.arrays import Bools
+from tocsin.core.errors import TocsinError
+from tocsin.identify.names import Names, signature_of
+from tocsin.identify.records import EVENT, FAILURE, NO_KEY, SUCCESS, Keys, Records
+from tocsin.logs.schema import EVENT_SCHEMA, SEVERITY
+from tocsin.logs.tactics import TACTICS, read_tactics
 
-MAX_NAMES = 50_000
-MAX_NAME_LENGTH = 500
-OTHER = "(other)"
-SEVERITIES = ("info", "low", "medium", "high", "critical")
+UNNAMED = "(unnamed)"
+ADDRESSES = ("source", "destination")
+# These report on a whole network, so the machine that matters is the local end of the flow.
+NETWORK_SENSORS = ("suricata", "snort", "zeek")
 # IPv4 addresses sit in a corner of the /64 prefixes that IPv6 keeps reserved.
 _IPV4 = 1 << 32
 _ZERO_PREFIX = 1 << 33
-
-
-class Names:
-    """Numbers names in order of first appearance. Past the limit, new names share one number."""
-
-    def __init__(self, names: Iterable[str] = ()):
-        self.names: list[str] = []
-        self._numbers: dict[str, int] = {}
-        for name in names:
-            self.number(name)
-
-    def __len__(self) -> int:
-        return len(self.names)
-
-    def number(self, name: str) -> int:
-        name = name[:MAX_NAME_LENGTH]
-        if name not in self._numbers and len(self.names) >= MAX_NAMES:
-            name = OTHER
-        if name not in self._numbers:
-            self._numbers[name] = len(self.names)
-            self.names.append(name)
-        return self._numbers[name]
-
-
-def user_key(user: str) -> int:
-    """A number for an account, the same in every release; 0 stands for none."""
-    return zlib.crc32(user.encode()) or 1
 
 
 def source_key(source: str) -> int:
@@ -63,58 +38,129 @@ def source_key(source: str) -> int:
 
 def source_name(key: int) -> str | None:
     """The address or prefix behind a key."""
-    if key == NO_SOURCE:
+    if key == NO_KEY:
         return None
     if key < _ZERO_PREFIX:
         return socket.inet_ntoa((key - _IPV4).to_bytes(4))
     return f"{ipaddress.IPv6Address(0 if key == _ZERO_PREFIX else key << 64)}/64"
 
 
-def _lookup(column: pl.Series, number: Callable[[str], int], missing: int) -> NDArray[Any]:
-    """Call `number` once for each distinct text, in order of first appearance."""
-    distinct = column.drop_nulls().unique(maintain_order=True).to_list()
-    numbers = np.array([*map(number, distinct), missing], dtype=np.uint64 if missing == 0 else np.int64)
-    if not distinct:
-        return np.full(len(column), missing)
+def tactic_names(bits: int) -> list[str]:
+    return [name for place, name in enumerate(TACTICS) if bits >> place & 1] if bits else []
+
+
+def complete(table: pl.DataFrame) -> pl.DataFrame:
+    """A caller's own table as events: only `time` and `signature` must be there."""
+    if table.schema == EVENT_SCHEMA:
+        return table
+    if not isinstance(table.schema.get("time"), pl.Datetime) or "signature" not in table.columns:
+        raise TocsinError(
+            f"found the columns {table.columns}; a table of events needs `time`, as a datetime, and `signature`"
+        )
+    if table.schema.get("tactics") == pl.String:
+        table = table.with_columns(read_tactics(table["tactics"]))
+    try:
+        return table.select(
+            (pl.col(name) if name in table.columns else pl.lit(None)).cast(kind).alias(name)
+            for name, kind in EVENT_SCHEMA.items()
+        )
+    except pl.exceptions.PolarsError as error:
+        raise TocsinError(f"the table does not hold events: {str(error).splitlines()[0]}") from None
+
+
+def _spread(column: pl.Series, distinct: list[str], numbers: Sequence[int]) -> Keys:
+    """For each row, the number that goes with its text."""
     codes = column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1)
-    return np.take(numbers, codes.to_numpy())
+    return np.take(np.array([*numbers, NO_KEY], np.uint64), codes.to_numpy())
 
 
-def _source_keys(sources: pl.Series) -> NDArray[Any]:
-    ipv6 = sources.str.contains(":", literal=True).fill_null(False)
-    octets = sources.str.split_exact(".", 3).struct.unnest().cast(pl.UInt64, strict=False).fill_null(0)
-    keys = np.full(len(sources), 1, np.uint64)
+def lookup(column: pl.Series, number: Callable[[str], int]) -> Keys:
+    """Call `number` once for each distinct text, in order of first appearance."""
+    if column.null_count() == len(column):
+        return np.zeros(len(column), np.uint64)
+    distinct = column.drop_nulls().unique(maintain_order=True).to_list()
+    return _spread(column, distinct, [number(text) for text in distinct])
+
+
+def _address_keys(addresses: pl.Series) -> Keys:
+    if addresses.null_count() == len(addresses):
+        return np.zeros(len(addresses), np.uint64)
+    ipv6 = addresses.str.contains(":", literal=True).fill_null(False)
+    octets = addresses.str.split_exact(".", 3).struct.unnest().cast(pl.UInt64, strict=False).fill_null(0)
+    keys = np.full(len(addresses), 1, np.uint64)
     for octet in octets:
         keys = keys * np.uint64(256) + octet.to_numpy()
-    keys[sources.is_null().to_numpy()] = NO_SOURCE
+    keys[addresses.is_null().to_numpy()] = NO_KEY
     if ipv6.any():
-        keys[ipv6.to_numpy()] = _lookup(sources.filter(ipv6), source_key, NO_SOURCE)
+        keys[ipv6.to_numpy()] = lookup(addresses.filter(ipv6), source_key)
     return keys
 
 
-class Encoder:
-    """Encodes batches of events, and remembers the signatures and hosts that it has numbered."""
+def local_hosts(table: pl.DataFrame) -> pl.Series:
+    """The machine that each event is about: its `host`, or for a flow that a sensor saw, the private end."""
+    if table["destination"].null_count() == len(table):
+        return table["host"]
+    private = r"^(?:10\.|192\.168\.|172\.(?:1[6-9]|2[0-9]|3[01])\.|f[cd][0-9a-f]{2}:)"
+    ends = (pl.when(pl.col(end).str.contains(private)).then(end) for end in reversed(ADDRESSES))
+    flow = pl.col("destination").is_not_null() & (
+        pl.col("host").is_null() | pl.col("service").is_in(NETWORK_SENSORS)
+    )
+    return table.select(host=pl.when(flow).then(pl.coalesce(*ends, "host")).otherwise("host")).to_series()
 
-    def __init__(self, per_source: bool = False, signatures: Iterable[str] = (), hosts: Iterable[str] = ()):
-        self.per_source = per_source
-        self.signatures = Names(signatures)
-        self.hosts = Names(hosts)
+
+def _tactic_bits(tactics: pl.Series) -> Keys:
+    def bits(names: str) -> int:
+        return sum(1 << place for place, name in enumerate(TACTICS) if name in names.split())
+
+    return lookup(tactics.list.join(" "), bits)
+
+
+def _equals(column: pl.Series, text: str) -> Bools:
+    return column.eq_missing(text).to_numpy()
+
+
+class Encoder:
+    """Encodes batches of events, and remembers the names behind the keys. `names` is by field."""
+
+    def __init__(self) -> None:
+        self.names = {kind: Names() for kind in ("signature", "host", "user", "service", "detail", "variant")}
+        self.signatures = self.names["signature"]
+
+    def key(self, field: str, name: str) -> int:
+        return source_key(name) if field in ADDRESSES else self.names[field].key(name)
+
+    def name(self, field: str, key: int) -> str | None:
+        return source_name(key) if field in ADDRESSES else self.names[field][key]
 
     def encode(self, table: pl.DataFrame) -> Records:
         events = np.zeros(len(table), EVENT)
         if not len(table):
             return events
-        events["time"] = events["shown"] = table["time"].dt.epoch("us").to_numpy() / 1e6
-        events["count"] = table["count"].to_numpy().clip(0, 2**31)
-        events["signature"] = _lookup(table["signature"].fill_null(OTHER), self.signatures.number, -1)
-        severity = table["severity"].cast(pl.String).cast(pl.Enum(SEVERITIES)).to_physical()
-        events["severity"] = (severity + 1).fill_null(0).to_numpy()
-        if not self.per_source:
-            events["host"] = _lookup(table["host"], self.hosts.number, -1)
-            return events
-        events["source"] = _source_keys(table["source"])
-        events["user"] = _lookup(table["user"], user_key, 0)
-        for outcome, code in (("failure", FAILURE), ("success", SUCCESS)):
-            events["outcome"][table["outcome"].eq_missing(outcome).to_numpy()] = code
+        table = complete(table)
+        events["time"] = events["log_time"] = table["time"].dt.epoch("us").to_numpy() / 1e6
+        events["count"] = table["count"].fill_null(1).to_numpy().clip(0, 2**31)
+        events["signature"], events["detail"] = self._signatures(table)
+        events["severity"] = (table["severity"].cast(SEVERITY).to_physical() + 1).fill_null(0).to_numpy()
+        for column in (local_hosts(table), table["user"], table["service"]):
+            events[column.name] = lookup(column, self.names[column.name].key)
+        for field in ADDRESSES:
+            events[field] = _address_keys(table[field])
+        events["tactics"] = _tactic_bits(table["tactics"])
+        outcome = table["outcome"]
+        events["outcome"] = FAILURE * _equals(outcome, "failure") + SUCCESS * _equals(outcome, "success")
         events["spoofable"] = table["spoofable"].fill_null(False).to_numpy()
         return events
+
+    def _signatures(self, table: pl.DataFrame) -> tuple[Keys, Keys]:
+        texts = table["signature"].fill_null(UNNAMED)
+        firsts = texts.arg_unique()
+        distinct, keys, details = texts.gather(firsts).to_list(), [], []
+        for text, rule_id in zip(distinct, table["rule_id"].gather(firsts), strict=True):
+            known = text in self.signatures
+            name = text if known else signature_of(text, rule_id, self.signatures, self.names["variant"])
+            keys.append(self.signatures.key(name))
+            details.append(NO_KEY if name == text else self.names["detail"].key(text))
+        both = _spread(
+            texts, distinct, [key | detail << 32 for key, detail in zip(keys, details, strict=True)]
+        )
+        return both & np.uint64(0xFFFFFFFF), both >> np.uint64(32)

@@ -1,32 +1,40 @@
-"""The plain arrays that pass between the stages of the engine, and what a scorer must offer."""
+"""The plain arrays that pass between the stages of the engine."""
 
-from collections.abc import Mapping
-from enum import IntEnum
-from typing import Any, Self
+import zlib
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Records = NDArray[np.void]
 Arrays = Mapping[str, NDArray[Any]]
+Keys = NDArray[np.uint64]
 
-STEP = 10.0
+STEP = 10.0  # seconds in a step of the stopping model
+CHUNK = 1 << 16  # rows worked on at a time, which bounds the memory of each stage
 
 FAILURE, SUCCESS = 1, 2
-NO_SOURCE = 0
+HIGH, CRITICAL = 4, 5
+NO_KEY = 0
 
 EVENT = np.dtype(
     [
         ("time", "f8"),  # seconds on the engine's clock, which never runs backwards
-        ("shown", "f8"),  # the same moment on the log's clock
+        ("log_time", "f8"),  # the same moment on the log's clock
         ("source", "u8"),
+        ("destination", "u8"),
         ("count", "u4"),
-        ("signature", "i4"),
-        ("host", "i4"),
+        ("signature", "u4"),
+        ("host", "u4"),
         ("user", "u4"),
+        ("service", "u4"),
+        ("detail", "u4"),  # the alert's own text, where the signature stands for many
+        ("tactics", "u2"),  # a bit for each
         ("severity", "i1"),  # 0 for none, then 1 (info) to 5 (critical)
         ("outcome", "i1"),
         ("spoofable", "?"),
+        ("always", "?"),  # the user wants an alarm whenever this rule fires
     ],
     align=True,
 )
@@ -34,70 +42,29 @@ EVENT = np.dtype(
 EVIDENCE = np.dtype(
     [
         ("time", "f8"),
-        ("shown", "f8"),
-        ("value", "f8"),  # a log-likelihood ratio, or a baseline's statistic
-        ("source", "u8"),
-        ("slot", "i4"),  # the row of keyed state; 0 is the site
-        ("signature", "i4"),
-        ("reason", "i1"),
+        ("key", "u8"),  # the entity
+        ("value", "f4"),  # a log-likelihood ratio, or a baseline's statistic
+        ("event", "u4"),  # the row of the event that brought it
+        ("reason", "i2"),
+        ("scope", "i1"),  # counted in the order of the rule's scopes
         ("spoofable", "?"),
-        ("first", "?"),  # the slot has just been given to this source
-    ],
-    align=True,
+    ]
 )
 
-
-class Reason(IntEnum):
-    """Why an event counts as evidence."""
-
-    COUNT = 0
-    NEVER_SEEN = 1
-    RARE = 2
-    NEW_HOST = 3
-    FLOOD = 4
-    FAILED_LOGIN = 5
-    LOGIN = 6
-    LOGIN_AFTER_FAILURES = 7
-    MANY_ADDRESSES = 8
-
-    @property
-    def text(self) -> str:
-        return self.name.lower().replace("_", " ")
+REASONS: dict[int, str] = {}
 
 
-class Scorer:
-    """Turns events into evidence. How the events are cut into batches must not change the evidence."""
-
-    drift: float
-    """The evidence against an intrusion that one step brings by passing."""
-
-    state: dict[str, NDArray[Any]]
-    """Everything that it carries from one batch to the next."""
-
-    def score(self, events: Records) -> Records:
-        raise NotImplementedError
-
-    def inherit(self, old: Self) -> None:
-        """Take over the stream from a scorer of the same kind, with another model."""
-        self.state = old.state
+def reason(text: str, notice: bool = False) -> int:
+    """The code of a reason why an event counts. A `notice` is negative, and alarms whatever the belief."""
+    code = (1 + zlib.crc32(text.encode()) % 32767) * (-1 if notice else 1)
+    if REASONS.setdefault(code, text) != text:
+        raise ValueError(f"the reasons {text!r} and {REASONS[code]!r} have one code; reword one")
+    return code
 
 
-def evidence_from(events: Records, values: NDArray[Any]) -> Records:
-    """One row of evidence about the site for each event."""
-    rows = np.zeros(len(events), EVIDENCE)
-    for name in ("time", "shown", "signature"):
-        rows[name] = events[name]
-    rows["value"] = values
-    return rows
-
-
-def grown(rows: NDArray[Any], size: int) -> NDArray[Any]:
-    """The same rows with zeros after them, `size` at least. Doubling keeps many small batches cheap."""
-    if len(rows) >= size:
-        return rows
-    larger = np.zeros(max(size, 2 * len(rows)), rows.dtype)
-    larger[: len(rows)] = rows
-    return larger
+def chunks(rows: Records) -> Iterator[tuple[int, Records]]:
+    """Views of the rows in turn, each with the number of its first."""
+    return ((start, rows[start : start + CHUNK]) for start in range(0, len(rows), CHUNK))
 
 
 def select(rows: Records, keep: NDArray[np.bool_]) -> Records:
@@ -109,3 +76,11 @@ def joined(*parts: Records) -> Records:
     """`np.concatenate`, which would copy field by field."""
     whole = np.dtype((np.void, parts[0].dtype.itemsize))
     return np.concatenate([part.view(whole) for part in parts]).view(parts[0].dtype)
+
+
+def append(rows: Records, more: Records) -> None:
+    """Lengthen an array in place, which keeps a single copy in memory. There must be no views of it."""
+    count = len(rows)
+    rows.resize(count + len(more), refcheck=False)
+    whole = np.dtype((np.void, rows.dtype.itemsize))
+    rows.view(whole)[count:] = more.view(whole)

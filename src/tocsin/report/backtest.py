@@ -10,17 +10,19 @@ from tocsin.core.intervals import poisson_interval
 from tocsin.core.units import WEEK, format_duration
 from tocsin.report import charts, summary
 from tocsin.report.game_adversary import adversary_section
-from tocsin.report.page import Figure, Page
+from tocsin.report.incidents import incidents_section, passed_over_section
+from tocsin.report.page import Figure, Page, Tone
 from tocsin.respond.adversary import best_attacker
-from tocsin.respond.backtest import Alarm, Backtest, Point, Timeline
+from tocsin.respond.evaluation.results import Alarm, Backtest, Point, Timeline
+from tocsin.respond.incident import listed
 from tocsin.respond.policy import Policy
 from tocsin.respond.windows import INTRUSION, stamp
 
-MOST_ALARMS_SHOWN = 200
-MOST_TIMELINES = 12
+OPEN_TIMELINES = 6  # those of further sites are folded
 _MARKS = {
     "true": ("alarm in an intrusion", charts.GREEN, "triangle-down"),
     "false": ("false alarm", charts.VERMILION, "x"),
+    "unreviewed": ("alarm, not reviewed", charts.INK, "triangle-down"),
     "ignored": ("alarm in ignored time", charts.GREY, "circle-open"),
     "unconfirmed": ("alarm on a source that never logged in", charts.PURPLE, "triangle-down"),
 }
@@ -29,50 +31,68 @@ _BELIEFS = {1e-4: "0.0001", 0.01: "0.01", 0.5: "0.5", 0.99: "0.99", 0.9999: "0.9
 
 def backtest_page(result: Backtest, title: str = "Backtest", notice: str = "") -> Page:
     """The whole report. `notice` stands above everything, as for synthetic data."""
-    sites = ", ".join(timeline.site for timeline in result.timelines[:6])
+    sites = listed(timeline.site for timeline in result.timelines)
     page = Page(title, f"How the policy would have done on {sites}", kind="backtest")
     if notice:
         page.note(notice)
-    missed = result.ours.score.caught < len(result.intrusions)
-    page.verdict(summary.verdict(result), "warning" if result.winners or missed else "good")
+    page.verdict(*summary.verdict(result))
     for caution in summary.cautions(result):
         page.warning(caution)
     page.figures(_headline(result))
-    page.section("Timeline", "Alerts, and the belief that an intrusion is under way. Drag to zoom.")
-    for timeline in result.timelines[:MOST_TIMELINES]:
+    page.section(
+        "Timeline",
+        "Alerts, and the highest belief that an intrusion is under way. Orange bands are labelled intrusions, and "
+        "grey ones other labelled time. The policy acts where the belief crosses a dashed line. Drag to zoom.",
+    )
+    for timeline in result.timelines[:OPEN_TIMELINES]:
         page.chart(_timeline(result, timeline), title=timeline.site if len(result.timelines) > 1 else "")
+    for timeline in result.timelines[OPEN_TIMELINES:]:
+        with page.fold(timeline.site):
+            page.chart(_timeline(result, timeline))
+    incidents_section(page, result)
+    passed_over_section(page, result)
     _rules(page, result)
-    _incidents(page, result)
-    _alarms(page, result)
+    _intrusions(page, result)
     adversary_section(page, result.policy, best_attacker(result.policy))
     policy_section(page, result.policy)
     return page
 
 
 def _headline(result: Backtest) -> list[Figure]:
-    score, total = result.ours.score, len(result.intrusions)
-    low, high = poisson_interval(score.false_alarms, max(result.quiet_weeks, 1e-9))
-    best = min((rule.score for rule in result.baselines.values()), key=lambda p: p.mean_delay, default=score)
-    budget = result.policy.calibration.budget_per_week
+    score, total, guessing = result.ours.score, len(result.intrusions), result.ours.guessing
+    budget, weeks = result.policy.calibration.budget_per_week, result.quiet_weeks
+    figures = [Figure("Alerts in, incidents out", f"{result.alerts:,} → {len(result.incidents):,}")]
+    if not result.injected:
+        rivals = (rule.score for rule in result.baselines.values())
+        best = min(rivals, key=lambda point: (-point.caught, point.mean_delay), default=score)
+        tone: Tone = "good" if score.caught == total else "warning"
+        figures.append(
+            Figure(
+                "Intrusions caught", f"{score.caught} of {total}", f"best simple rule: {best.caught}", tone
+            )
+        )
+        if score.median_delay is not None:
+            rival = "missed half or more" if best.median_delay is None else format_duration(best.median_delay)
+            figures.append(
+                Figure("Median delay", format_duration(score.median_delay), f"best simple rule: {rival}")
+            )
+    if guessing and guessing.guesses:
+        figures.append(Figure("Guessers blocked", f"{guessing.stopped:,} of {guessing.guessers:,}"))
+    if guessing and guessing.sessions:
+        blocked = guessing.sessions_blocked
+        figures.append(
+            Figure(
+                "Logins blocked", f"{blocked:,} of {guessing.sessions:,}", "", "bad" if blocked else "neutral"
+            )
+        )
+    detail = f"in {format_duration(weeks * WEEK)} of quiet time"
+    if not summary.too_little(result):
+        low, high = poisson_interval(score.false_alarms, weeks)
+        detail += f": {low:,.1f} to {high:,.1f} a week, at 95%" + (f"; budget {budget:.3g}" if budget else "")
+    label = "Unreviewed incidents" if result.injected and not guessing else "False incidents"
     return [
-        Figure(
-            "Injected intrusions caught" if result.injected else "Intrusions caught",
-            f"{score.caught} of {total}",
-            f"quickest simple rule: {best.caught}",
-            "good" if score.caught == total else "warning",
-        ),
-        Figure(
-            "Median delay",
-            summary.delay_text(score.median_delay),
-            f"quickest simple rule: {summary.delay_text(best.median_delay)}",
-        ),
-        Figure(
-            "False alarms",
-            score.false_alarms,
-            f"{low:.2g} to {high:,.3g} a week, at 95%" + (f"; budget {budget:.3g}" if budget else ""),
-            "bad" if budget and low > budget else "neutral",
-        ),
-        Figure("Quiet time replayed", format_duration(result.quiet_weeks * WEEK)),
+        *figures,
+        Figure(label, score.false_alarms, detail, "bad" if summary.over_budget(result) else "neutral"),
     ]
 
 
@@ -83,16 +103,19 @@ def _ms(seconds: Sequence[float] | Floats) -> Floats:
 def _timeline(result: Backtest, timeline: Timeline) -> charts.Spec:
     ladder, times = result.policy.ladder, _ms(timeline.times)
     top = max(rung.log_odds for rung in ladder) + 3
-    name = "highest belief of any source" if result.policy.per == "source" else "belief"
     traces = [
         charts.line(times, timeline.counts, "alerts", charts.GREY, width=1, yaxis="y2", steps=True),
-        charts.line(times, timeline.log_odds.clip(max=top - 1).round(2), name, width=1.3, hoverinfo="x"),
+        charts.line(
+            times, timeline.log_odds.clip(max=top - 1).round(2), "highest belief", width=1.3, hoverinfo="x"
+        ),
     ]
     for verdict, (label, colour, symbol) in _MARKS.items():
         alarms = [a for a in result.alarms if a.site == timeline.site and a.verdict == verdict][:2000]
         if alarms:
-            label = "alarm" if result.injected and verdict == "false" else label
-            hover = [f"{a.time}\n{a.action} {a.source or ''}\n{_lead(a)[:70]}" for a in alarms]
+            hover = [
+                f"{a.time}\nincident {a.incident}: {a.action} {a.source or a.host or ''}\n{_lead(a)[:70]}"
+                for a in alarms
+            ]
             when, height = _ms([alarm.seconds for alarm in alarms]), [top - 0.4] * len(alarms)
             traces.append(charts.points(when, height, label, colour, symbol=symbol, size=10, hover=hover))
     shapes = [charts.level(rung.log_odds, rung.action, charts.INK) for rung in ladder]
@@ -131,12 +154,12 @@ def _rules(page: Page, result: Backtest) -> None:
         )
     traces, weeks = [], max(result.quiet_weeks, 1e-9)
     for index, rule in enumerate((result.ours, *result.baselines.values())):
-        colour, name = charts.series_colour(index), "Tocsin" if index == 0 else rule.description
+        colour, name = charts.series_colour(index), summary.rule_name(result, rule)
         curve = [
             point for point in _frontier(rule.curve) if point.false_alarms / weeks <= 60 * _budget(result)
         ]
         hover = [
-            f"{name}, threshold {p.threshold:.3g}\n{p.caught} caught, {p.false_alarms} false alarms"
+            f"{name}, threshold {p.threshold:.3g}\n{p.caught} caught, {p.false_alarms} false incidents"
             for p in (*curve, rule.score)
         ]
         x = np.log1p([point.false_alarms / weeks for point in (*curve, rule.score)])
@@ -150,11 +173,11 @@ def _rules(page: Page, result: Backtest) -> None:
     page.chart(
         charts.chart(
             traces,
-            x=charts.axis("false alarms a week", tickvals=np.log1p(rates), ticktext=list(map(str, rates))),
+            x=charts.axis("false incidents a week", tickvals=np.log1p(rates), ticktext=list(map(str, rates))),
             y=charts.axis("mean delay", log=True, tickvals=list(delays), ticktext=list(delays.values())),
             height=420,
         ),
-        title="Delay against false alarms" + (", on injected intrusions" if result.injected else ""),
+        title="Delay against false incidents" + (", on injected intrusions" if result.injected else ""),
         caption="Lower left is better. Each line joins a rule's best thresholds, and the dot is the tuned one. "
         "A miss counts as the whole length of its intrusion.",
     )
@@ -173,14 +196,14 @@ def _budget(result: Backtest) -> float:
     return max(1.0, result.policy.calibration.budget_per_week or 1.0)
 
 
-def _incidents(page: Page, result: Backtest) -> None:
+def _intrusions(page: Page, result: Backtest) -> None:
     page.section(
-        "Each injected intrusion" if result.injected else "Each incident",
+        "Each injected intrusion" if result.injected else "Each intrusion",
         "The delay runs from the start of the intrusion to the first alarm in it.",
     )
     rules = (result.ours, *result.baselines.values())
     page.table(
-        ["site", "start", "length", "Tocsin", *result.baselines],
+        ["site", "start", "length", *(summary.rule_name(result, rule) for rule in rules)],
         (
             [
                 " ".join(filter(None, (window.site, window.source))),
@@ -195,37 +218,6 @@ def _incidents(page: Page, result: Backtest) -> None:
 
 def _lead(alarm: Alarm) -> str:
     return alarm.note or (alarm.evidence[0].signature if alarm.evidence else "")
-
-
-def _alarms(page: Page, result: Backtest) -> None:
-    page.section(
-        "What lay behind each alarm",
-        "A signature's weight is its log-likelihood ratio: each 2.3 makes an intrusion ten times as likely."
-        if result.alarms
-        else "The policy raised no alarm.",
-    )
-    # Where there are too many to show, those off the ladder and the false ones matter most.
-    chosen = sorted(result.alarms, key=lambda alarm: (alarm.rung is not None, alarm.verdict != "false"))
-    for alarm in sorted(chosen[:MOST_ALARMS_SHOWN], key=lambda alarm: (alarm.site, alarm.seconds)):
-        verdict = "" if result.injected else alarm.verdict
-        site = alarm.site if len(result.timelines) > 1 else ""
-        parts = (
-            stamp(math.floor(alarm.seconds)),
-            site,
-            alarm.action,
-            alarm.source,
-            verdict,
-            _lead(alarm)[:80],
-        )
-        with page.fold(" · ".join(filter(None, parts))):
-            page.table(
-                ["signature", "why it counts", "times", "weight"],
-                ([clue.signature, clue.reason, clue.count, clue.weight] for clue in alarm.evidence),
-            )
-    if len(chosen) > MOST_ALARMS_SHOWN:
-        page.note(
-            f"{MOST_ALARMS_SHOWN} of {len(chosen):,} alarms are shown. --json and --alarms give them all."
-        )
 
 
 def policy_section(page: Page, policy: Policy) -> None:
@@ -244,5 +236,5 @@ def policy_section(page: Page, policy: Policy) -> None:
                 [" ".join(filter(None, (e.site, e.source))), e.start, e.end, "; ".join(e.signatures)]
                 for e in policy.calibration.suspected
             ),
-            caption="They stood far out from the rest of the logs learned from, and the rate does not count them.",
+            caption="They stood far out from the logs learned from. Only the interval's upper end counts them.",
         )

@@ -1,9 +1,14 @@
 """What a policy and a backtest come to, in sentences that the terminal and the report share."""
 
-from tocsin.core.units import WEEK, format_duration
-from tocsin.respond.backtest import Backtest, Point
+from tocsin.core.intervals import poisson_interval
+from tocsin.core.units import DAY, WEEK, format_duration
+from tocsin.report.page import Tone
+from tocsin.respond.evaluation.results import Backtest, Point, RuleResult
+from tocsin.respond.evaluation.scoring import FALSE, UNREVIEWED
 from tocsin.respond.policy import Policy, Rate
-from tocsin.stopping.policy import to_belief
+from tocsin.respond.scope import SCOPES
+
+FEWEST_ALERTS = 100  # in a backtest that says anything
 
 
 def counted(number: int, noun: str) -> str:
@@ -17,12 +22,7 @@ def delay_text(delay: float | None) -> str:
 def rate_text(rate: Rate) -> str:
     how = "extrapolated" if rate.extrapolated else "measured"
     middle, low, high = (f"{float(f'{x:.2g}'):,.12g}" for x in (rate.per_week, rate.low, rate.high))
-    return f"{middle} a week (95% interval {low} to {high}; {how})"
-
-
-def belief_text(log_odds: float) -> str:
-    belief = float(to_belief(log_odds))
-    return f"{belief:.3g}" if belief < 0.995 else f"1 - {float(to_belief(-log_odds)):.1g}"
+    return f"{middle} a week ({how}; on later logs as long as these, {low} to {high} at 95%)"
 
 
 def policy_lines(policy: Policy) -> list[str]:
@@ -36,15 +36,27 @@ def policy_lines(policy: Policy) -> list[str]:
     )
     quiet = format_duration(calibration.quiet_weeks * WEEK)
     lines = [f"Learned from {counted(events, 'event')} and {quiet} of quiet time, for {goal}."]
+    watched = [
+        f"{'each' if SCOPES[name].field else 'the'} {name}"
+        for name in policy.scopes
+        if not SCOPES[name].notice
+    ]
+    lines.append(f"It watches {' and '.join(watched).replace(' and ', ', ', len(watched) - 2)}.")
     lines += [
-        f"At belief {belief_text(rung.log_odds)}, {rung.action}. False alarms: {rate_text(rung.false_alarms)}."
-        for rung in policy.ladder
+        f"{'Then it will' if number else 'It will'} {rung.action} in error {rate_text(rung.false_alarms)}."
+        if rung.action in ("notify", "block", "rate-limit")
+        else f"It will run {rung.action} in error {rate_text(rung.false_alarms)}."
+        for number, rung in enumerate(policy.ladder)
     ]
     first = policy.ladder[0].false_alarms
     if first.extrapolated:
         lines.append(
             f"The logs are too short to show that rate, so it comes from the tail of a replay that raised "
-            f"{counted(first.replayed, 'alarm')} on data it had not fitted to."
+            f"{counted(first.replayed, 'incident')} on data it had not fitted to."
+        )
+    if calibration.migrated:
+        lines.append(
+            "An earlier release learned this policy. Learn again, and it will watch each host and user."
         )
     if calibration.intrusions:
         lines.append(f"Labels: {calibration.labels_used}.")
@@ -56,7 +68,7 @@ def suspected_lines(policy: Policy, most: int = 5) -> list[str]:
     if not suspected:
         return []
     lines = [
-        f"Set aside {counted(len(suspected), 'suspected episode')}, which the rate does not count. "
+        f"Set aside {counted(len(suspected), 'suspected episode')}, which only the interval's upper end counts. "
         "If one was harmless, list it in the incidents file with kind 'quiet' and learn again:"
     ]
     for episode in suspected[:most]:
@@ -66,21 +78,60 @@ def suspected_lines(policy: Policy, most: int = 5) -> list[str]:
 
 
 def outcome_text(result: Backtest, point: Point) -> str:
-    kind = "injected intrusion" if result.injected else "intrusion"
     delay = "" if point.median_delay is None else f", with a median delay of {delay_text(point.median_delay)}"
-    noun = "presumably false alarm" if result.injected else "false alarm"
-    return f"caught {point.caught} of {counted(len(result.intrusions), kind)}{delay}, and raised " + counted(
-        point.false_alarms, noun
-    )
+    caught = f"caught {point.caught} of {counted(len(result.intrusions), 'intrusion')}{delay}"
+    return f"{caught}, and raised {counted(point.false_alarms, 'false incident')}"
 
 
-def verdict(result: Backtest) -> str:
-    quiet = format_duration(result.quiet_weeks * WEEK)
-    ours = f"The policy {outcome_text(result, result.ours.score)} in {quiet} of quiet time."
-    if not result.winners:
-        return f"{ours} No simple rule did better with as few false alarms."
-    best = min((result.baselines[name] for name in result.winners), key=lambda rule: rule.score.mean_delay)
-    return f"A simple rule won: {best.description} {outcome_text(result, best.score)}. {ours}"
+def too_little(result: Backtest) -> bool:
+    return result.alerts < FEWEST_ALERTS or result.quiet_weeks * WEEK < DAY / 2
+
+
+def over_budget(result: Backtest) -> bool:
+    """Whether chance cannot explain how far the false or unreviewed incidents exceed the budget."""
+    budget, count = result.policy.calibration.budget_per_week, result.ours.score.false_alarms
+    return bool(budget and count > 1 and poisson_interval(count)[0] > budget * result.quiet_weeks)
+
+
+def verdict(result: Backtest) -> tuple[str, Tone]:
+    """What a reader must know, the worst first. Injected intrusions have no say in it."""
+    score, guessing = result.ours.score, result.ours.guessing
+    quiet, budget = format_duration(result.quiet_weeks * WEEK), result.policy.calibration.budget_per_week
+    kind = UNREVIEWED if result.injected and not guessing else FALSE
+    raised = f"{counted(score.false_alarms, f'{kind} incident')} in {quiet}"
+    bad, warnings = [], []
+    if guessing and guessing.sessions_blocked:
+        bad.append(
+            f"The policy would have blocked {counted(guessing.sessions_blocked, 'login')} of real users."
+        )
+    if over_budget(result):
+        unless = ", unless most were real" * (kind == UNREVIEWED)
+        bad.append(f"The budget of {budget:.3g} a week is broken{unless}: {raised}.")
+    if too_little(result):
+        warnings.append(
+            f"There is too little to judge: {counted(result.alerts, 'alert')} in {quiet} of quiet time."
+        )
+    if result.overlaps:
+        warnings.append("The policy was tested on logs that it learned from.")
+    if result.winners:
+        best = min(
+            (result.baselines[name] for name in result.winners), key=lambda rule: rule.score.mean_delay
+        )
+        warnings.append(f"A simple rule won: {best.description} {outcome_text(result, best.score)}.")
+    if not result.injected:
+        ours = f"The policy {outcome_text(result, score)} in {quiet} of quiet time."
+        ours += " No simple rule did better with as few." * (not result.winners)
+        good = score.caught == len(result.intrusions)
+    elif guessing and guessing.guesses:
+        guessers = counted(guessing.guessers, "guesser")
+        ours = f"The policy blocked {guessing.stopped:,} of {guessers}, and raised {raised}."
+        good = all(
+            guessing.stopped >= (rule.guessing or guessing).stopped for rule in result.baselines.values()
+        )
+    else:
+        ours = f"{counted(result.alerts, 'alert')} became {counted(len(result.incidents), 'incident')}. "
+        ours, good = f"{ours}With no labels, this cannot show what the policy would catch.", False
+    return " ".join([*bad, *warnings, ours]), "bad" if bad else "good" if good and not warnings else "warning"
 
 
 def cautions(result: Backtest) -> list[str]:
@@ -90,15 +141,23 @@ def cautions(result: Backtest) -> list[str]:
             f"These logs overlap those that the policy learned from ({'; '.join(result.overlaps[:3])}), "
             "so the results flatter it. Backtest on later logs."
         )
-    if result.injected:
-        presumed = "on a visit with no guessing" if result.policy.per == "source" else "on the real logs"
+    if result.missed_windows:
         lines.append(
-            "No intrusion is labelled, so the delays are those of made-up intrusions, injected into a copy of "
-            f"the logs, and every alarm {presumed} is presumed false."
+            f"None of the {counted(result.missed_windows, 'row')} of the incidents file falls within these logs. "
+            "Check its site names and time zone."
+        )
+    if result.injected:
+        lines.append(
+            "No intrusion in these logs is labelled. Catches and delays are those of made-up intrusions, injected "
+            "into a copy of the logs. They suit the model, and prove nothing."
         )
     if late := sum(timeline.late for timeline in result.timelines):
         lines.append(f"{counted(late, 'line')} came more than 2 minutes late, and did not count.")
     return lines
+
+
+def rule_name(result: Backtest, rule: RuleResult) -> str:
+    return "Tocsin" if rule is result.ours else rule.description
 
 
 def rule_rows(result: Backtest) -> tuple[list[str], list[list[object]]]:
@@ -107,14 +166,13 @@ def rule_rows(result: Backtest) -> tuple[list[str], list[list[object]]]:
         "rule",
         "injected intrusions caught" if result.injected else "caught",
         "median delay",
-        "false alarms",
+        "unreviewed incidents" if result.injected and not result.ours.guessing else "false incidents",
     ]
     rows: list[list[object]] = []
     for rule in (result.ours, *result.baselines.values()):
         score = rule.score
-        name = f"Tocsin: {rule.description}" if rule is result.ours else rule.description
         caught = f"{score.caught} of {len(result.intrusions)}"
-        rows.append([name, caught, delay_text(score.median_delay), score.false_alarms])
+        rows.append([rule_name(result, rule), caught, delay_text(score.median_delay), score.false_alarms])
     return headers, rows
 
 

@@ -1,9 +1,14 @@
 """When to respond: learn a policy from logs, backtest it, and run it live."""
 
-from tocsin.respond.backtest import Alarm, Backtest, backtest
-from tocsin.respond.engine import Clue, Decision, Engine
-from tocsin.respond.learn import Costs, learn
+from tocsin.respond.decider import Decision
+from tocsin.respond.engine import Engine
+from tocsin.respond.evaluation.backtest import backtest
+from tocsin.respond.evaluation.results import Alarm, Backtest
+from tocsin.respond.incident import Clue, Incident
+from tocsin.respond.learning.goal import Costs
+from tocsin.respond.learning.learn import learn
 from tocsin.respond.policy import Policy, load_policy
+from tocsin.respond.tuning import Mute, Tuning
 from tocsin.respond.windows import Window, read_incidents
 
 __all__ = [
@@ -13,7 +18,10 @@ __all__ = [
     "Costs",
     "Decision",
     "Engine",
+    "Incident",
+    "Mute",
     "Policy",
+    "Tuning",
     "Window",
     "backtest",
     "learn",

@@ -41,11 +41,11 @@ def _advance(events: Records, clocks: Records, vouched: bool, keep: Bools) -> in
     """Set each event's time, and return how many were dealt with: all, or all but the last."""
     clock = clocks[0]
     for i in range(len(events)):
-        time, last = events[i]["shown"], i == len(events) - 1
+        time, last = events[i]["log_time"], i == len(events) - 1
         if not clock["started"] or time > clock["now"] + WILD:
             if last and not vouched:
                 return i
-            after = time if last else events[i + 1]["shown"]
+            after = time if last else events[i + 1]["log_time"]
             if not clock["started"]:
                 clock["wild"] += after < time - DAY
                 time = after if after < time - DAY else time
@@ -64,7 +64,7 @@ def _advance(events: Records, clocks: Records, vouched: bool, keep: Bools) -> in
         clock["late_run"] = 0
         clock["before_jump"] = clock["now"] if time > clock["now"] + LATE else 0.0
         clock["now"] = max(clock["now"], time)
-        events[i]["shown"], events[i]["time"], keep[i] = clock["now"], clock["now"] + clock["offset"], True
+        events[i]["log_time"], events[i]["time"], keep[i] = clock["now"], clock["now"] + clock["offset"], True
     return len(events)
 
 
@@ -79,9 +79,14 @@ class Clock:
         return float(self.state["clock"][field][0])
 
     @property
+    def now(self) -> float:
+        """The time on the engine's own clock."""
+        return self.read("now") + self.read("offset")
+
+    @property
     def waiting(self) -> float | None:
         """The time of the event that nothing has yet vouched for."""
-        return float(self.state["held"]["shown"][0]) if len(self.state["held"]) else None
+        return float(self.state["held"]["log_time"][0]) if len(self.state["held"]) else None
 
     def advance(self, events: Records, vouched: bool = False) -> Records:
         """The events that count, with their times. `vouched` says that the last one's time is believed."""

@@ -13,9 +13,11 @@ from tocsin.core.arrays import Floats
 from tocsin.core.errors import TocsinError
 from tocsin.core.units import DAY
 from tocsin.identify.encode import Encoder
-from tocsin.identify.records import EVENT, Records
+from tocsin.identify.records import CHUNK, EVENT, Records, append
 from tocsin.logs import ReadOptions, merge_by_time, stream_events
 from tocsin.respond.intake import Intake
+from tocsin.respond.scope import scopes_of
+from tocsin.respond.tuning import Tuning
 from tocsin.respond.windows import Window, merged, read_incidents, stamp
 
 File = str | PathLike[str]
@@ -39,17 +41,19 @@ class Site:
 
     @property
     def start(self) -> float:
-        return float(self.events["shown"].min())
+        return float(self.events["log_time"].min())
 
     @property
     def end(self) -> float:
-        return float(self.events["shown"].max())
+        return float(self.events["log_time"].max())
 
 
 @dataclass(frozen=True)
 class History:
     sites: list[Site]
     encoder: Encoder
+    missed_windows: int = 0
+    """Labelled windows that miss the logs."""
 
 
 def elapsed(events: Records) -> Floats:
@@ -58,30 +62,23 @@ def elapsed(events: Records) -> Floats:
 
 
 def observed(events: Records, without: Iterable[Window] = ()) -> float:
-    """The observed seconds that lie outside the windows. One that holds for a single source takes none."""
+    """The observed seconds that lie outside the windows. One that holds for one source or host takes none."""
     if not len(events):
         return 0.0
-    clock, shown = elapsed(events), np.maximum.accumulate(events["shown"])
-    windows = merged(Window(w.start, w.until, "") for w in without if w.source is None)
-    lost = sum(np.diff(np.interp([window.start, window.end], shown, clock))[0] for window in windows)
+    clock, log_time = elapsed(events), np.maximum.accumulate(events["log_time"])
+    windows = merged(Window(w.start, w.until, "") for w in without if w.whole)
+    lost = sum(np.diff(np.interp([window.start, window.end], log_time, clock))[0] for window in windows)
     return max(0.0, float(clock[-1] - lost))
 
 
 def read_site(name: str, batches: Iterable[pl.DataFrame], intake: Intake) -> Site:
-    # Growing one array in place keeps a single copy of the events in memory.
-    events, count = np.zeros(0, EVENT), 0
-
-    def keep(more: Records) -> None:
-        nonlocal count
-        if count + len(more) > MAX_EVENTS:
-            raise TocsinError(f"there are over {MAX_EVENTS:,} alerts; give a shorter stretch of the logs")
-        events.resize(count + len(more), refcheck=False)
-        events[count:] = more
-        count += len(more)
-
+    events = np.zeros(0, EVENT)
     for batch in batches:
-        keep(intake.take(batch))
-    keep(intake.release())
+        for some in batch.iter_slices(CHUNK):
+            append(events, intake.take(some))
+        if len(events) > MAX_EVENTS:
+            raise TocsinError(f"there are over {MAX_EVENTS:,} alerts; give a shorter stretch of the logs")
+    append(events, intake.release())
     site = Site(name, events, late=int(intake.clock.read("late")), wild=int(intake.clock.read("wild")))
     if site.late:
         log.warning("%s: passed over %s lines that came more than 2 minutes late", name, f"{site.late:,}")
@@ -94,18 +91,21 @@ def load_history(
     logs: Logs,
     incidents: Incidents = None,
     *,
-    per_source: bool = False,
+    per: str = "site",
     site_per_file: bool = False,
     options: ReadOptions | None = None,
-    muted: Iterable[str] = (),
+    tuning: Tuning | None = None,
+    encoder: Encoder | None = None,
 ) -> History:
     """Read log files, or a table of events, into one timeline or one for each site."""
-    options, encoder, muted = options or ReadOptions(), Encoder(per_source), list(muted)
+    options, encoder = options or ReadOptions(), encoder or Encoder()
     windows = (
         read_incidents(incidents, options.tz) if isinstance(incidents, str | PathLike) else incidents or []
     )
+    if not any(scope.field == "source" for scope in scopes_of(per).values()):
+        windows = [replace(window, source=None) for window in windows]
     if isinstance(logs, pl.DataFrame):
-        sites, own_names = [read_site(ONE_SITE, [logs], Intake(encoder, muted))], []
+        sites, own_names = [read_site(ONE_SITE, [logs], Intake(encoder, tuning))], []
     else:
         paths = [Path(path) for path in ([logs] if isinstance(logs, str | PathLike) else logs)]
         own_names = [path.name.partition(".")[0] for path in paths]
@@ -114,7 +114,7 @@ def load_history(
             groups.setdefault(name if site_per_file or len(set(own_names)) == 1 else ONE_SITE, []).append(k)
         sites, streams = [], stream_events(paths, options, ahead=True).each() if paths else []
         for name, files in groups.items():
-            sites.append(read_site(name, merge_by_time([streams[k] for k in files]), Intake(encoder, muted)))
+            sites.append(read_site(name, merge_by_time([streams[k] for k in files]), Intake(encoder, tuning)))
             if not len(sites[-1].events):
                 raise TocsinError("there are no alerts in it", ", ".join(str(paths[k]) for k in files))
     if not sites or not len(sites[0].events):
@@ -125,7 +125,7 @@ def load_history(
     if windows and not any(site.windows for site in sites):
         spans = "; ".join(f"{site.name} from {stamp(site.start)} to {stamp(site.end)}" for site in sites[:5])
         log.warning("no incident falls within the logs (%s). Check the site names and time zone", spans)
-    return History(sites, encoder)
+    return History(sites, encoder, len(windows) * (not any(site.windows for site in sites)))
 
 
 def _labelled(site: Site, windows: Sequence[Window], names: Sequence[str], strict: bool) -> Site:

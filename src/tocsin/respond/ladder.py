@@ -12,32 +12,32 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tocsin.core.arrays import Floats
-from tocsin.core.compiled import kernel
-from tocsin.core.units import DAY, MINUTE
-from tocsin.identify.records import STEP, Reason, Records, grown
-from tocsin.respond.lottery import Lottery
+from tocsin.core.compiled import kernel, rule
+from tocsin.core.units import DAY, HOUR, MINUTE
+from tocsin.identify.records import STEP, Records, append, chunks
+from tocsin.identify.table import Table, claim
 
 HOLD = 30 * MINUTE
+MAX_BELIEFS = 1_100_000
 
-KEY = np.dtype(
+BELIEF = np.dtype(
     [
         ("level", "f8"),
-        ("solid", "f8"),  # the level without evidence that could be forged
+        ("unspoofable", "f8"),  # the level without evidence that could be forged
         ("time", "f8"),
         ("alarmed", "f8"),
         ("doubted", "f8"),  # the last alarm that needed forgeable evidence
-        ("used", "i8"),  # stops
-    ]
+        ("used", "i1"),  # stops
+        ("scope", "i1"),
+    ],
+    align=True,
 )
-
 ALARM = np.dtype([("row", "i8"), ("rung", "i8"), ("level", "f8")])
+PEAK = np.dtype([("time", "f8"), ("level", "f8"), ("scope", "i8")])
 # Alarms that are off the ladder, and only ever notify.
-BREAK_IN, FORGEABLE = -1, -2
-
-_BREAK_IN_REASON = int(Reason.LOGIN_AFTER_FAILURES)
+NOTICE, FORGEABLE = -1, -2
 
 
 class Mode(IntEnum):
@@ -53,12 +53,12 @@ _BELIEF, _CUSUM = int(Mode.BELIEF), int(Mode.CUSUM)
 
 @dataclass(frozen=True)
 class Filter:
-    """How one rule's level moves. `drift` is d, and `onset` is p. A `lottery` shifts the first threshold."""
+    """How one rule's level moves. `drift` is d, and `onset` is p. Each scope adds its extra drift to d."""
 
     mode: Mode
     drift: float = 0.0
     onset: float = 0.0
-    lottery: Lottery | None = None
+    extra_drifts: tuple[float, ...] = (0.0,)
 
     @property
     def decay(self) -> float:
@@ -66,12 +66,17 @@ class Filter:
         return self.drift + math.log1p(-self.onset)
 
     @property
+    def decays(self) -> Floats:
+        """-ln g of each scope."""
+        return np.asarray(self.decay + np.array(self.extra_drifts))
+
+    @property
     def prior(self) -> float:
         """ln R*, the log-odds at level 0."""
         return math.log(self.onset) - math.log(math.expm1(self.decay))
 
 
-@kernel
+@rule
 def _moved(mode: int, decay: float, level: float, before: float, now: float, value: float) -> float:
     fall = decay * (math.floor(now / STEP) - math.floor(before / STEP))
     if mode == _CUSUM:
@@ -84,49 +89,54 @@ def _moved(mode: int, decay: float, level: float, before: float, now: float, val
     return max(0.0, level + value)
 
 
+@rule
+def belief_key(scope: Any, entity: Any) -> Any:
+    return np.uint64(entity) ^ (np.uint64(scope) << np.uint64(56))
+
+
 @kernel
 def _climb(
     evidence: Records,
-    keys: Records,
-    mode: int,
-    decay: float,
+    beliefs: Any,
+    settings: Any,
     thresholds: Floats,
     limits: Floats,
-    hold: float,
-    refill: float,
     levels: Floats,
     alarms: Records,
 ) -> int:
+    """On the way in, `limits` holds each row's shift; on the way out, its threshold."""
+    mode, decays, hold, refill = settings
     count, top = 0, len(thresholds) - 1
     for i in range(len(evidence)):
         row = evidence[i]
-        key, now = keys[row["slot"]], row["time"]
-        if row["first"]:
-            key["level"] = key["solid"] = key["alarmed"] = key["doubted"] = 0.0
-            key["used"] = 0
-        solid_value = 0.0 if row["spoofable"] else row["value"]
-        same = key["solid"] == key["level"] and not row["spoofable"]
-        level = _moved(mode, decay, key["level"], key["time"], now, row["value"])
-        solid = level if same else _moved(mode, decay, key["solid"], key["time"], now, solid_value)
-        key["level"], key["solid"], key["time"], levels[i] = level, solid, now, level
-        if now - key["alarmed"] >= (refill if key["used"] > top else DAY):
-            key["used"] = 0
-        rung = min(key["used"], top)
-        # On the way in, `limits` holds the lottery's shifts.
-        threshold = limits[i] = max(1e-6, thresholds[0] + limits[i]) if rung == 0 else thresholds[rung]
-        if row["reason"] == _BREAK_IN_REASON:
-            rung = BREAK_IN
-        elif solid >= threshold:
-            key["level"] = key["solid"] = 0.0
-            repeat = key["used"] > top or top == 0
-            if repeat and now - key["alarmed"] < hold:
+        now, value, decay = row["time"], float(row["value"]), decays[row["scope"]]
+        slot = claim(beliefs[0], beliefs[1], belief_key(row["scope"], row["key"]), now)
+        own = beliefs[1][slot]
+        level = sure = _moved(mode, decay, own["level"], own["time"], now, value)
+        if row["spoofable"] or own["unspoofable"] != own["level"]:
+            sure = _moved(
+                mode, decay, own["unspoofable"], own["time"], now, 0.0 if row["spoofable"] else value
+            )
+        own["level"], own["unspoofable"], own["time"], own["scope"] = level, sure, now, row["scope"]
+        levels[i] = level
+        if now - own["alarmed"] >= (refill if own["used"] > top else DAY):
+            own["used"] = 0
+        beliefs[0][slot]["worth"] += HOUR * min(sure, 24.0) + DAY * own["used"]
+        rung = min(own["used"], top)
+        threshold = limits[i] = max(1e-6, thresholds[rung] + limits[i])
+        if row["reason"] < 0:
+            rung = NOTICE
+        elif sure >= threshold:
+            own["level"] = own["unspoofable"] = 0.0
+            repeat = own["used"] > top or top == 0
+            if repeat and now - own["alarmed"] < hold:
                 continue
-            key["used"], key["alarmed"] = rung + 1, now
+            own["used"], own["alarmed"] = rung + 1, now
         elif level >= threshold:
-            key["level"] = solid
-            if now - max(key["doubted"], key["alarmed"]) < hold:
+            own["level"] = sure
+            if now - max(own["doubted"], own["alarmed"]) < hold:
                 continue
-            rung, key["doubted"] = FORGEABLE, now
+            rung, own["doubted"] = FORGEABLE, now
         else:
             continue
         alarms[count]["row"], alarms[count]["rung"], alarms[count]["level"] = i, rung, level
@@ -135,7 +145,7 @@ def _climb(
 
 
 class Ladder:
-    """Raises alarms on each key. `thresholds` are levels, the first rung first.
+    """Raises alarms on each entity. `thresholds` are levels, the first rung first.
 
     After an alarm the level returns to 0. The top rung can repeat, once in `hold` seconds. The stops refill
     `refill` seconds after the top rung, or a day after another.
@@ -143,44 +153,58 @@ class Ladder:
 
     def __init__(self, filter: Filter, thresholds: list[float], hold: float = HOLD, refill: float = DAY):
         self.filter, self.thresholds = filter, np.array(thresholds, np.float64)
-        self.hold, self.refill = hold, max(refill, hold) if len(thresholds) > 1 else refill
-        self.state: dict[str, NDArray[Any]] = {"keys": np.zeros(1, KEY)}
+        refill = max(refill, hold) if len(thresholds) > 1 else refill
+        self._settings = int(filter.mode), filter.decays, float(hold), float(refill)
+        self.beliefs = Table(BELIEF, MAX_BELIEFS)
 
-    def level(self, now: float) -> float:
-        """The site's level at this time on the engine's clock."""
-        key = self.state["keys"][0]
-        return float(_moved(int(self.filter.mode), self.filter.decay, key["level"], key["time"], now, 0.0))
+    def highest(self, now: float, shifts: Floats) -> float:
+        """The level, less its scope's shift, of the entity that is nearest to an alarm at this time."""
+        rows = self.beliefs.values
+        rows = rows[rows["time"] > now - HOUR] if len(rows) > 1000 else rows
+        fall = self.filter.decays.take(rows["scope"], mode="clip") * (now - rows["time"]).clip(0) / STEP
+        levels = np.logaddexp(0, rows["level"] - fall + np.log(-np.expm1(-rows["level"].clip(1e-300))))
+        return float((levels - shifts.take(rows["scope"], mode="clip")).max(initial=0.0))
 
-    def climb(self, evidence: Records, limits: Floats | None = None) -> tuple[Records, Floats]:
-        """The alarms, and the level after each row of evidence. `limits` is filled with each row's threshold."""
-        keys = self.state["keys"] = grown(self.state["keys"], evidence["slot"].max(initial=0) + 1)
+    def climb(self, evidence: Records, limits: Floats) -> tuple[Records, Floats]:
+        """The alarms, and the level after each row. `limits` gives each row's shift, and gets its threshold."""
         levels, alarms = np.empty(len(evidence)), np.empty(len(evidence), ALARM)
-        mode, decay = int(self.filter.mode), self.filter.decay
-        limits = np.empty(len(evidence)) if limits is None else limits
-        limits[:] = self.filter.lottery.draw(evidence) if self.filter.lottery else 0.0
-        count = _climb(
-            evidence, keys, mode, decay, self.thresholds, limits, self.hold, self.refill, levels, alarms
-        )
+        beliefs = self.beliefs.open(len(evidence))
+        count = _climb(evidence, beliefs, self._settings, self.thresholds, limits, levels, alarms)
         return alarms[:count].copy(), levels
 
 
+_EPISODE = np.dtype([("level", "f8"), ("time", "f8"), ("peak", "f8"), ("peak_time", "f8"), ("scope", "i8")])
+
+
 @kernel
-def _peaks(evidence: Records, mode: int, decay: float, span: float, keys: Floats, found: Floats) -> int:
+def _peaks(evidence: Records, episodes: Any, mode: int, decays: Floats, span: float, ended: Records) -> int:
     count = 0
     for i in range(len(evidence)):
         row = evidence[i]
-        key = keys[row["slot"]]  # level, its time, the open peak numbered from 1, that peak's time
-        if row["first"] or key[2] == 0.0 or row["time"] - key[3] > span:
-            count += 1
-            key[0], key[2], key[3] = 0.0, count, row["time"]
-        key[0], key[1] = _moved(mode, decay, key[0], key[1], row["time"], row["value"]), row["time"]
-        if key[0] > found[int(key[2]) - 1]:
-            found[int(key[2]) - 1], key[3] = key[0], row["time"]
+        now = row["time"]
+        own = episodes[1][claim(episodes[0], episodes[1], belief_key(row["scope"], row["key"]), now)]
+        decay, since = decays[row["scope"]], now - own["peak_time"]
+        fallen = _moved(mode, decay, own["level"], own["time"], now, 0.0) < own["peak"] / 2
+        if own["peak"] and since > span and (fallen or since > 8 * span):
+            peak = ended[count]
+            peak["time"], peak["level"], peak["scope"] = own["peak_time"], own["peak"], own["scope"]
+            own["level"], own["peak"], count = 0.0, 0.0, count + 1
+        own["level"] = _moved(mode, decay, own["level"], own["time"], now, float(row["value"]))
+        own["time"], own["scope"] = now, row["scope"]
+        if own["level"] > own["peak"]:
+            own["peak"], own["peak_time"] = own["level"], now
     return count
 
 
-def peaks(evidence: Records, filter: Filter, span: float = HOLD) -> Floats:
-    """The highest level of each episode. An episode ends, and the level starts again, `span` after its peak."""
-    found, keys = np.zeros(len(evidence)), np.zeros((evidence["slot"].max(initial=0) + 1, 4))
-    found = found[: _peaks(evidence, int(filter.mode), filter.decay, span, keys, found)]
-    return found[found > 0]
+def peaks(evidence: Records, filter: Filter, span: float) -> Records:
+    """The highest level of each episode. It lasts `span` beyond its peak, and on while the level is high."""
+    episodes, found = Table(_EPISODE, 5 * MAX_BELIEFS), np.zeros(0, PEAK)
+    for _, rows in chunks(evidence):
+        ended = np.zeros(len(rows), PEAK)
+        append(
+            found,
+            ended[: _peaks(rows, episodes.open(len(rows)), int(filter.mode), filter.decays, span, ended)],
+        )
+    still = episodes.values[episodes.values["peak"] > 0]
+    append(found, still[["peak_time", "peak", "scope"]].astype(PEAK))
+    return found

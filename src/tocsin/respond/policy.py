@@ -1,27 +1,30 @@
 """The policy file: what was learned, when to act, and how well that held up."""
 
 from collections.abc import Mapping
+from functools import partial
 from os import PathLike
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, SerializeAsAny, field_validator, model_validator
 
 from tocsin.core.config import Config, validate
-from tocsin.core.errors import TocsinError
+from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.files import load_versioned, save_versioned
 from tocsin.identify.counts import CountModel
-from tocsin.identify.signatures import SignatureModel
-from tocsin.identify.sources import SourceModel
-from tocsin.respond.lottery import Lottery
+from tocsin.identify.evidence import KINDS
+from tocsin.respond.draws import RandomThreshold
+from tocsin.respond.migration import policy_from_1
+from tocsin.respond.scope import SCOPES
+from tocsin.respond.tuning import Mute, Tuning
 
-KIND, VERSION = "policy", 1
+KIND, VERSION = "policy", 2
 MAX_RUNGS = 8
 
 ActionName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]{0,31}$")]
 
 
 class Rate(Config):
-    """False alarms a week with a 95% interval, and the alarms in the replay behind it."""
+    """False incidents a week, the 95% interval of that rate on later logs, and the incidents in the replay."""
 
     per_week: NonNegativeFloat
     low: NonNegativeFloat
@@ -57,6 +60,16 @@ class Suspected(Span):
     signatures: list[str] = Field(default_factory=list)
 
 
+class Noisy(Config):
+    """A rule's alerts in quiet time, and the host that had most of them, with its share."""
+
+    signature: str
+    alerts: int
+    hosts: int
+    top_host: str | None
+    top_share: NonNegativeFloat
+
+
 class Calibration(Config):
     """What the thresholds rest on."""
 
@@ -67,6 +80,9 @@ class Calibration(Config):
     labels_used: str
     count_method: str
     suspected: list[Suspected]
+    noisiest: list[Noisy] = Field(default_factory=list)
+    migrated: bool = False
+    """The thresholds were calibrated under the evidence of an earlier format."""
 
 
 class Stopping(Config):
@@ -79,38 +95,62 @@ class Stopping(Config):
     model: dict[str, Any]
 
 
-class Models(Config):
-    """The observation models of the policy and of its baselines; and an equilibrium policy's draws."""
+class Watched(Config):
+    """A scope's model of each kind of evidence."""
 
-    signatures: SignatureModel | None = None
-    sources: SourceModel | None = None
+    shift: float = 0
+    """Added to the log-odds of every threshold."""
+    extra_drift: NonNegativeFloat = 0
+    """Evidence that a step takes away, beyond the usual, because quiet time brings this scope so much."""
+    evidence: dict[str, SerializeAsAny[Config]]
+
+    @field_validator("evidence", mode="before")
+    @classmethod
+    def _of_their_kinds(cls, evidence: Any) -> Any:
+        if not isinstance(evidence, Mapping):
+            return evidence
+        for kind in set(evidence) - set(KINDS):
+            raise ValueError(unknown("kind of evidence", kind, KINDS))
+        return {kind: validate(model, KINDS[kind].Model) for kind, model in evidence.items()}
+
+
+class Models(Config):
+    """The models of the baselines, and an equilibrium policy's draws."""
+
     counts: dict[str, Any] | None = None
     cusum_allowance: PositiveFloat | None = None
-    lottery: Lottery | None = None
+    lottery: RandomThreshold | None = None
 
 
 class Policy(Config):
     """Everything that `backtest` and `watch` need. See docs/reference/respond.md for each key."""
 
-    per: Literal["site", "source"]
+    per: str
     model: Literal["signatures", "count-model", "sources"]
     ladder: list[Rung] = Field(min_length=1, max_length=MAX_RUNGS)
     block_seconds: PositiveFloat
     onset: float = Field(gt=0, lt=1)
-    muted: list[str] = Field(default_factory=list)
+    muted: list[str | Mute] = Field(default_factory=list)
+    always: list[str] = Field(default_factory=list)
     calibration: Calibration
     baselines: dict[str, float]
     stopping: Stopping
     models: Models
+    scopes: dict[str, Watched] = Field(min_length=1)
+
+    @property
+    def tuning(self) -> Tuning:
+        return Tuning(muted=self.muted, always=self.always)
 
     @model_validator(mode="after")
     def _has_its_models(self) -> Self:
+        allowed = [name for name, scope in SCOPES.items() if scope.per == self.per]
+        for name in set(self.scopes) - set(allowed):
+            raise ValueError(unknown(f"scope of a policy per {self.per}", name, allowed))
         if (self.per == "source") != (self.model == "sources"):
             raise ValueError(f"the model {self.model!r} does not decide per {self.per}")
-        needed = ("sources",) if self.per == "source" else ("signatures", "counts", "cusum_allowance")
-        for name in needed:
-            if getattr(self.models, name) is None:
-                raise ValueError(f"models.{name} is missing")
+        if self.model == "count-model" and self.models.counts is None:
+            raise ValueError("models.counts is missing")
         if self.models.lottery and self.models.lottery.rule != self.model:
             raise ValueError(
                 f"models.lottery is for the model {self.models.lottery.rule!r}, not {self.model!r}"
@@ -131,9 +171,10 @@ class Policy(Config):
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any], file: str | PathLike[str] | None = None) -> "Policy":
-        return validate(stored, Policy, file)
+        """A policy as a watcher's state holds it, which has no version: format 1 had no `scopes`."""
+        return validate(stored if "scopes" in stored else policy_from_1(dict(stored), file), Policy, file)
 
 
 def load_policy(path: str | PathLike[str]) -> Policy:
     """Read and check a policy file."""
-    return Policy.from_dict(load_versioned(path, KIND, VERSION), path)
+    return validate(load_versioned(path, KIND, VERSION, {1: partial(policy_from_1, file=path)}), Policy, path)

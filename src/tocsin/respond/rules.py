@@ -1,88 +1,112 @@
 """The rules that the engine can run: a policy's own, and the baselines beside it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
-import numpy as np
-
-from tocsin.core.units import MINUTE
+from tocsin.core.config import Config
+from tocsin.core.units import DAY, HOUR, MINUTE, WEEK
 from tocsin.identify import baselines
+from tocsin.identify.baselines import Window
 from tocsin.identify.counts import CountModel
-from tocsin.identify.encode import Encoder
-from tocsin.identify.records import Scorer
-from tocsin.identify.signatures import SignatureScorer
-from tocsin.identify.sources import SourceScorer
-from tocsin.identify.steps import CountScorer
-from tocsin.respond.ladder import HOLD, Filter, Mode
-from tocsin.respond.lottery import Lottery
-from tocsin.respond.policy import Models
+from tocsin.identify.evidence import KINDS, Entities
+from tocsin.identify.evidence.step_counts import StepCounts, drift_of
+from tocsin.identify.records import FAILURE, STEP, Records
+from tocsin.respond.detector import Maker, Rule
+from tocsin.respond.ladder import Mode
+from tocsin.respond.policy import Models, Watched
+from tocsin.respond.scope import SCOPES
+
+Scopes = Mapping[str, Watched]
 
 FAIL2BAN_FAILURES, FAIL2BAN_WINDOW = 5, 10 * MINUTE
+SPLUNK_TACTICS = 3
 
 
-@dataclass(frozen=True)
-class Rule:
-    """A scorer, and how its evidence adds up. A `heavy` statistic has a tail like a power law."""
-
-    text: str
-    scorer: Callable[[Encoder], Scorer]
-    mode: Mode
-    heavy: bool = False
-    hold: float = HOLD
-    fixed: float | None = None
-    lottery: Lottery | None = None
-
-    def filter(self, scorer: Scorer, onset: float) -> Filter:
-        # The prior exists only while the drift outweighs the onset.
-        onset = min(onset, scorer.drift / 2) * (self.mode == Mode.BELIEF)
-        return Filter(self.mode, scorer.drift, onset, self.lottery)
+def belief_rule(scopes: Scopes) -> Rule:
+    """A belief about each entity of these scopes."""
+    terms: dict[str, dict[str, Maker]] = {
+        name: {kind: partial(KINDS[kind], model) for kind, model in watched.evidence.items()}
+        for name, watched in scopes.items()
+    }
+    named = [name for name in scopes if not SCOPES[name].notice]
+    text = "belief on " + " and ".join(f"{'each' if SCOPES[name].field else 'the'} {name}" for name in named)
+    shifts = {name: watched.shift for name, watched in scopes.items()}
+    extra = {name: watched.extra_drift for name, watched in scopes.items()}
+    drift = SCOPES[named[0]].drift * STEP / HOUR
+    return Rule(
+        text.replace(" and ", ", ", len(named) - 2), terms, Mode.BELIEF, drift, shifts, extra, fitted=True
+    )
 
 
-def rules(models: Models) -> dict[str, Rule]:
-    """Every rule that these models can serve, by name."""
-    found: dict[str, Rule] = {}
-    if (signatures := models.signatures) is not None:
-        found["signatures"] = Rule(
-            "belief on signatures", lambda encoder: SignatureScorer(signatures, encoder), Mode.BELIEF
-        )
-        found["count"] = Rule(
-            "alerts in 60 s", lambda _: baselines.Window(MINUTE), Mode.STATISTIC, heavy=True
-        )
-        found["distinct-signatures"] = Rule(
-            "distinct signatures in 60 s",
-            lambda _: baselines.Window(MINUTE, lambda numbers: np.ones(len(numbers))),
-            Mode.STATISTIC,
-        )
-        found["rarity"] = Rule(
-            "summed signature rarity in 60 s",
-            lambda encoder: baselines.Window(MINUTE, baselines.rarity(signatures, encoder)),
-            Mode.STATISTIC,
-        )
-    if (allowance := models.cusum_allowance) is not None:
-        found["cusum"] = Rule(
-            "CUSUM on counts", lambda _: baselines.Counts(allowance), Mode.CUSUM, heavy=True
-        )
-    if (counts := models.counts) is not None:
-        found["count-model"] = Rule(
-            "the papers' count model", lambda _: CountScorer(CountModel.from_dict(counts)), Mode.BELIEF, True
-        )
-    if (sources := models.sources) is not None:
-        logins = sources.failures > 0
-        found["sources"] = Rule("belief on each source", lambda e: SourceScorer(sources, e), Mode.BELIEF)
-        found["count"] = Rule(
-            f"{'failures' if logins else 'alerts'} from a source in 10 min",
-            lambda _: baselines.SourceWindow(FAIL2BAN_WINDOW, logins),
-            Mode.STATISTIC,
-            heavy=not logins,
-        )
-        found["fail2ban"] = Rule(
+def _simple(text: str, scopes: list[str], make: Maker, **settings: Any) -> Rule:
+    return Rule(text, {scope: {"statistic": make} for scope in scopes}, **settings)
+
+
+def _failures(events: Records) -> Any:
+    return events["count"] * (events["outcome"] == FAILURE)
+
+
+def _source_baselines(scopes: Scopes) -> dict[str, Rule]:
+    logins: Any = scopes["source"].evidence.get("logins")
+    failing = bool(logins and logins.failures)
+    counted = partial(Window, FAIL2BAN_WINDOW, _failures if failing else baselines.alerts)
+    what = "failures" if failing else "alerts"
+    return {
+        "count": _simple(f"{what} from a source in 10 min", ["source"], counted, heavy=not failing),
+        "fail2ban": _simple(
             "fail2ban's default: 5 failures in 10 min",
-            lambda _: baselines.SourceWindow(FAIL2BAN_WINDOW, True),
-            Mode.STATISTIC,
+            ["source"],
+            partial(Window, FAIL2BAN_WINDOW, _failures),
             hold=FAIL2BAN_WINDOW,
             fixed=FAIL2BAN_FAILURES,
+        ),
+    }
+
+
+def _site_baselines(scopes: Scopes, models: Models) -> dict[str, Rule]:
+    def rarity(entities: Entities) -> Window:
+        model: Any = scopes["site"].evidence["rarity"]
+        return Window(MINUTE, baselines.rarity(model, entities), entities, distinct=True)
+
+    def distinct(span: float) -> Maker:
+        return lambda entities: Window(span, baselines.ones, entities, distinct=True)
+
+    site = ["site"]
+    found = {
+        "count": _simple("alerts in 60 s", site, partial(Window, MINUTE, baselines.alerts), heavy=True),
+        "distinct-signatures": _simple("distinct signatures in 60 s", site, distinct(MINUTE)),
+        "rarity": _simple("summed signature rarity in 60 s", site, rarity, fitted=True),
+    }
+    if allowance := models.cusum_allowance:
+        counts = partial(baselines.Counts, Config())
+        found["cusum"] = _simple(
+            "CUSUM on counts", site, counts, mode=Mode.CUSUM, drift=allowance, heavy=True
         )
-    if lottery := models.lottery:
-        own = found[lottery.rule]
-        found[lottery.rule] = replace(own, text=f"{own.text}, at a secret threshold", lottery=lottery)
+    if models.counts:
+        model = CountModel.from_dict(models.counts)
+        settings = {"mode": Mode.BELIEF, "drift": drift_of(model), "heavy": True}
+        found["count-model"] = _simple(
+            "the papers' count model", site, partial(StepCounts, model), **settings
+        )
+    if entities := [name for name in ("host", "user") if name in scopes]:
+        risk = partial(Window, DAY, baselines.severity_scores)
+        found["risk-score"] = _simple("summed severity of a host or user in 24 h", entities, risk, heavy=True)
+        tactics = partial(baselines.Tactics, WEEK, SPLUNK_TACTICS)
+        found["tactics"] = _simple("3 tactics and many rules on a host or user in 7 days", entities, tactics)
+    if "host" in scopes:
+        found["host-signatures"] = _simple(
+            "distinct signatures on a host in an hour", ["host"], distinct(HOUR)
+        )
+    return found
+
+
+def rules(scopes: Scopes, models: Models, own: str) -> dict[str, Rule]:
+    """Every rule that these models can serve, by name. `own` is the policy's."""
+    found = {"sources" if "source" in scopes else "signatures": belief_rule(scopes)}
+    found |= _source_baselines(scopes) if "source" in scopes else {}
+    found |= _site_baselines(scopes, models) if "site" in scopes else {}
+    secret = ", at a secret threshold" * bool(models.lottery)
+    found[own] = replace(found[own], text=found[own].text + secret, draws=models.lottery, explains=True)
     return found

@@ -1,19 +1,17 @@
 """Stretches of time that someone has labelled: the incidents file, and the engineer's corrections."""
 
-import math
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tocsin.core.arrays import Bools, Floats
+from tocsin.core.arrays import Bools
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.tables import find_column, optional_column, read_table
 from tocsin.core.times import iso, parse_times
-from tocsin.identify.encode import source_key
+from tocsin.identify.encode import Encoder, source_key
+from tocsin.identify.records import Records
 
 INTRUSION, IGNORE, QUIET = KINDS = ("intrusion", "ignore", "quiet")
 # An intrusion's last alerts may be logged a little after it ends.
@@ -27,7 +25,7 @@ def stamp(seconds: float) -> str:
 
 @dataclass(frozen=True)
 class Window:
-    """From `start` to `end` in Unix seconds. With no `site` or `source`, it holds for all of them.
+    """From `start` to `end` in Unix seconds. With no `site`, `source` or `host`, it holds for all of them.
 
     `ignore` leaves the time out of learning and scoring. `quiet` vouches for it, however odd it looks.
     """
@@ -37,6 +35,12 @@ class Window:
     kind: str = INTRUSION
     site: str | None = None
     source: str | None = None
+    host: str | None = None
+
+    @property
+    def whole(self) -> bool:
+        """Whether it holds for every source and host."""
+        return self.source is None and self.host is None
 
     @property
     def until(self) -> float:
@@ -51,29 +55,35 @@ def of_kind(windows: Iterable[Window], kinds: Collection[str]) -> list[Window]:
     return [window for window in windows if window.kind in kinds]
 
 
-def covered(windows: Iterable[Window], times: Floats, sources: NDArray[Any] | None = None) -> Bools:
-    """Which moments lie in a window. Without `sources`, a window counts whatever its source."""
-    inside = np.zeros(len(times), np.bool_)
+def covered(windows: Iterable[Window], events: Records, encoder: Encoder) -> Bools:
+    """Which events lie in a window."""
+    inside, windows = np.zeros(len(events), np.bool_), list(windows)
+    times = np.ascontiguousarray(events["log_time"]) if windows else np.zeros(0)
+    ordered = bool((times[1:] >= times[:-1]).all())
     for window in windows:
-        here = (times >= window.start) & (times <= window.until)
-        if sources is not None and window.source is not None:
-            here &= sources == source_key(window.source)
-        inside |= here
+        span = slice(None)
+        if ordered:
+            span = slice(times.searchsorted(window.start), times.searchsorted(window.until, "right"))
+        here = (times[span] >= window.start) & (times[span] <= window.until)
+        for field in ("source", "host"):
+            if name := getattr(window, field):
+                here &= events[field][span] == encoder.key(field, name)
+        inside[span] |= here
     return inside
 
 
 def read_incidents(path: str | PathLike[str], tz: str | None = None) -> list[Window]:
-    """Read a table with `start` and `end`, and optionally `site`, `kind` and `source`."""
+    """Read a table with `start` and `end`, and optionally `site`, `kind`, `source` and `host`."""
     frame = read_table(path, header=True, text=True)
     starts, ends = (
         parse_times(frame[find_column(frame, name, path)], tz, file=path).dt.epoch("us") / 1e6
         for name in ("start", "end")
     )
-    optional = (optional_column(frame, name) for name in ("kind", "site", "source"))
-    kinds, sites, sources = (frame[name] if name else [None] * len(frame) for name in optional)
+    optional = (optional_column(frame, name) for name in ("kind", "site", "source", "host"))
+    kinds, sites, sources, hosts = (frame[name] if name else [None] * len(frame) for name in optional)
     windows = []
-    for row, (start, end, kind, site, source) in enumerate(
-        zip(starts, ends, kinds, sites, sources, strict=True)
+    for row, (start, end, kind, site, source, host) in enumerate(
+        zip(starts, ends, kinds, sites, sources, hosts, strict=True)
     ):
         place, kind = f"row {row + 1}", (kind or INTRUSION).lower()
         if end < start:
@@ -85,17 +95,20 @@ def read_incidents(path: str | PathLike[str], tz: str | None = None) -> list[Win
             source and source_key(source)
         except ValueError:
             raise TocsinError(f"found the source {source!r}; expected an IP address", path, place) from None
-        windows.append(Window(start, end, kind, site, source))
+        windows.append(Window(start, end, kind, site, source, host))
     return windows
 
 
 def merged(windows: Iterable[Window]) -> list[Window]:
-    """The same time in as few windows as can hold it, for each site and source."""
+    """The same time in as few windows as can hold it, for each site, source and host."""
+
+    def owner(window: Window) -> tuple[str, str, str]:
+        return window.site or "", window.source or "", window.host or ""
+
     result: list[Window] = []
-    for window in sorted(windows, key=lambda w: (w.site or "", w.source or "", w.start)):
-        last = result[-1] if result else Window(0, -math.inf)
-        if (last.site, last.source) == (window.site, window.source) and window.start <= last.until:
-            result[-1] = Window(last.start, max(last.end, window.end), last.kind, last.site, last.source)
+    for window in sorted(windows, key=lambda w: (owner(w), w.start)):
+        if result and owner(result[-1]) == owner(window) and window.start <= result[-1].until:
+            result[-1] = replace(result[-1], end=max(result[-1].end, window.end))
         else:
             result.append(window)
     return result

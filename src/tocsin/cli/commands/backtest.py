@@ -9,6 +9,8 @@ from tocsin.cli import log_options as flags
 from tocsin.cli.options import Json, Ray, Report, Seed
 from tocsin.cli.respond_options import Incidents, PolicyFile, SitePerFile
 
+MOST_TOLD = 3
+
 
 def command(
     policy: PolicyFile,
@@ -43,7 +45,9 @@ def command(
         policy, logs, incidents, site_per_file=site_per_file, options=options, curves=bool(report), seed=seed
     )
     tables = [table(*rows) for rows in (summary.rule_rows(result), summary.guessing_rows(result)) if rows[1]]
-    lines = [*tables, summary.verdict(result), *summary.cautions(result)]
+    worst = sorted(result.incidents, key=lambda incident: -incident.weight)[:MOST_TOLD]
+    told = [incident.story() for incident in worst if result.policy.per == "site"]
+    lines = [*told, *tables, summary.verdict(result)[0], *summary.cautions(result)]
     if alarms:
         write_csv(result.alarm_table(), alarms)
     if report:
@@ -52,9 +56,11 @@ def command(
         lines.append(f"Report: {backtest_page(result).write(report)}")
     found = {
         **vars(result.ours),
+        "incidents": [incident.to_dict() for incident in result.incidents],
         "baselines": result.baselines,
         "intrusions": [window.to_dict() for window in result.intrusions],
         **{name: getattr(result, name) for name in ("injected", "quiet_weeks", "overlaps", "winners")},
+        **{name: getattr(result, name) for name in ("alerts", "passed_over", "noisiest")},
         "attacker": best_attacker(result.policy),
         "too_late": sum(timeline.late for timeline in result.timelines),
     }

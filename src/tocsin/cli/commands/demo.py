@@ -22,11 +22,11 @@ def command(
     from tocsin.cli.output import emit, table
     from tocsin.report import summary
     from tocsin.report.backtest import backtest_page
-    from tocsin.respond.demo import NOTICE, demo
+    from tocsin.respond.synthetic.demo import NOTICE, demo
 
     result = demo(out, seed)
     report = backtest_page(result, "Backtest on synthetic logs", NOTICE).write(out / "report.html")
     lines = [NOTICE, "", *summary.policy_lines(result.policy)[:2], "", table(*summary.rule_rows(result)), ""]
-    lines += [summary.verdict(result), f"Policy: {out / 'policy.json'}", f"Report: {report}"]
+    lines += [summary.verdict(result)[0], f"Policy: {out / 'policy.json'}", f"Report: {report}"]
     found = {"report": report, "policy": out / "policy.json", "score": result.ours.score, "synthetic": True}
     emit(found, as_json, "\n".join(lines))

@@ -15,7 +15,12 @@ def command(
     output: Annotated[Path, typer.Option("-o", "--out", metavar="POLICY", help="The policy file to write.")],
     incidents: Incidents = None,
     site_per_file: SitePerFile = False,
-    per: Annotated[str, typer.Option(metavar="site|source", help="What to keep a belief about.")] = "site",
+    per: Annotated[
+        str,
+        typer.Option(
+            metavar="site|source", help="site: the site, each host and each user. source: each address."
+        ),
+    ] = "site",
     false_alarms: Annotated[
         str | None, typer.Option(metavar="RATE", help="How many are bearable.  [default: 1/week]")
     ] = None,
@@ -32,6 +37,12 @@ def command(
     block_for: Annotated[str, typer.Option(metavar="DURATION", help="How long a block lasts.")] = "4h",
     mute: Annotated[
         list[str] | None, typer.Option(metavar="SIGNATURE", help="Ignore this signature.")
+    ] = None,
+    always: Annotated[
+        list[str] | None, typer.Option(metavar="SIGNATURE", help="Alarm whenever this signature fires.")
+    ] = None,
+    tuning: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Mutes by host or user, and rules that always alarm.")
     ] = None,
     state: Annotated[
         Path | None,
@@ -57,18 +68,23 @@ def command(
 
     Example: tocsin learn examples/watch/synthetic-auth.log --false-alarms 1/week -o policy.json
     """
-    from tocsin.cli.output import emit
+    from tocsin.cli.output import emit, table
+    from tocsin.core.config import load_config
     from tocsin.core.files import refuse_overwrite
     from tocsin.report import summary
-    from tocsin.respond import learn, read_incidents
+    from tocsin.report.incidents import noisy_rows
+    from tocsin.respond import Tuning, learn, read_incidents
 
-    refuse_overwrite(output, [*logs, incidents, costs])
-    windows, muted = read_incidents(incidents, tz) if incidents else [], mute or []
+    refuse_overwrite(output, [*logs, incidents, costs, tuning])
+    windows = read_incidents(incidents, tz) if incidents else []
+    tuned = Tuning(muted=list(mute or []), always=always or [])
+    if tuning:
+        tuned += load_config(tuning, Tuning)
     if state:
         from tocsin.respond.live import State
 
         with State(state) as corrections:
-            windows, muted = windows + corrections.labels(), muted + corrections.muted()
+            windows, tuned = windows + corrections.labels(), tuned + corrections.tuning()
     policy = learn(
         logs,
         windows,
@@ -79,7 +95,8 @@ def command(
         model=model,
         ladder=None if ladder is None else [action.strip().lower() for action in ladder.split(",")],
         block_for=block_for,
-        muted=muted,
+        muted=tuned.muted,
+        always=tuned.always,
         options=flags.read_options(log_format, tz, year, columns),
         seed=seed,
         equilibrium=equilibrium,
@@ -87,7 +104,10 @@ def command(
     )
     policy.save(output)
     found = policy.model_dump(include={"per", "model", "ladder", "calibration", "baselines"})
-    lines = [*summary.policy_lines(policy), *summary.suspected_lines(policy), f"Policy: {output}"]
+    lines = [*summary.policy_lines(policy), *summary.suspected_lines(policy)]
+    if policy.per == "site":
+        lines += ["", table(*noisy_rows(policy.calibration.noisiest[:5])), ""]
+    lines.append(f"Policy: {output}")
     if equilibrium:
         from tocsin.report.game_adversary import adversary_line
         from tocsin.respond.adversary import best_attacker

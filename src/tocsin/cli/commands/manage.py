@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="List and undo a watcher's blocks, and correct it.", no_args_is_help=True)
 Folder = Annotated[Path, typer.Option("--state", metavar="DIR", help="The watcher's state folder.")]
+Host = Annotated[str | None, typer.Option(help="Only on this host.")]
+User = Annotated[str | None, typer.Option(help="Only for this user.")]
+Force = Annotated[bool, typer.Option("--force", help="Even if it was never seen, or is a rule's id.")]
 
 
 def _open(folder: Path) -> "State":
@@ -90,48 +93,108 @@ def alarms(
             }
             for r, mark in opened.alarms(limit)
         ]
-    _show("alarms", rows, as_json, ["id", "time", "source", "action", "enforced", "mark", "why"])
+    _show(
+        "alarms",
+        rows,
+        as_json,
+        ["id", "time", "incident", "host", "source", "action", "enforced", "mark", "why"],
+    )
 
 
 @app.command()
-def mark(alarm: int, verdict: Annotated[str, typer.Argument(metavar="true|false")], state: Folder) -> None:
-    """Mark an alarm true or false, for adaptation and for `learn --state`.
+def incidents(
+    state: Folder,
+    incident: Annotated[int | None, typer.Argument(help="Tell this one's story.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=10**9)] = 50,
+    as_json: Json = False,
+) -> None:
+    """List the latest incidents, or tell one.
+
+    Example: tocsin manage incidents --state DIR
+    """
+    from tocsin.cli.output import emit, table
+    from tocsin.report.incidents import incident_rows
+
+    with _open(state) as opened:
+        found = opened.incidents(limit, incident)
+    text = found[0].story() if incident else table(*incident_rows(found)) if found else "No incidents."
+    emit({"incidents": [own.to_dict() for own in found]}, as_json, text)
+
+
+@app.command()
+def mark(
+    alarm: int,
+    verdict: Annotated[str, typer.Argument(metavar="true|false")],
+    state: Folder,
+    incident: Annotated[bool, typer.Option("--incident", help="The number is an incident's.")] = False,
+) -> None:
+    """Mark an alarm, or a whole incident, true or false, for adaptation and for `learn --state`.
 
     Example: tocsin manage mark 12 false --state DIR
     """
     if verdict.lower() not in ("true", "false"):
         raise TocsinError(unknown("verdict", verdict, ("true", "false")))
     with _open(state) as opened:
-        opened.mark(alarm, verdict.lower() == "true")
+        for decision in opened.alarms_of(alarm) if incident else [alarm]:
+            opened.mark(decision, verdict.lower() == "true")
+    what = "Incident" if incident else "Alarm"
     print(
-        f"Alarm {alarm} is marked {verdict.lower()}. To learn from that: tocsin learn LOG... --state {state}"
+        f"{what} {alarm} is marked {verdict.lower()}. To learn from that: tocsin learn LOG... --state {state}"
     )
 
 
 @app.command()
 def mute(
-    signature: str,
     state: Folder,
-    force: Annotated[bool, typer.Option("--force", help="Even if it was never seen.")] = False,
+    signature: Annotated[str | None, typer.Argument()] = None,
+    host: Host = None,
+    user: User = None,
+    length: Annotated[str | None, typer.Option("--for", metavar="DURATION", help="Only this long.")] = None,
+    force: Force = False,
 ) -> None:
-    """Stop a signature from counting.
+    """Stop a signature from counting, or all of one host's or user's.
 
-    Example: tocsin manage mute "Noisy rule" --state DIR
+    Example: tocsin manage mute "Noisy rule" --host web1 --for 7d --state DIR
     """
+    from tocsin.core.units import parse_duration
+
     with _open(state) as opened:
-        opened.mute(signature, force)
+        opened.mute(
+            signature, force, host=host, user=user, seconds=parse_duration(length) if length else None
+        )
         _show("muted", [{"muted": name} for name in opened.muted()], False)
 
 
 @app.command()
-def unmute(signature: str, state: Folder) -> None:
-    """Let a muted signature count again.
+def unmute(
+    state: Folder,
+    signature: Annotated[str | None, typer.Argument()] = None,
+    host: Host = None,
+    user: User = None,
+) -> None:
+    """Withdraw a mute.
 
     Example: tocsin manage unmute "Noisy rule" --state DIR
     """
     with _open(state) as opened:
-        opened.unmute(signature)
+        opened.unmute(signature, host=host, user=user)
         _show("muted signatures", [{"muted": name} for name in opened.muted()], False)
+
+
+@app.command()
+def always(
+    signature: str,
+    state: Folder,
+    off: Annotated[bool, typer.Option("--off", help="No longer.")] = False,
+    force: Force = False,
+) -> None:
+    """Make a rule alarm whenever it fires.
+
+    Example: tocsin manage always "Canary file opened" --force --state DIR
+    """
+    with _open(state) as opened:
+        opened.always(signature, not off, force)
+        _show("rules that always alarm", [{"always": name} for name in opened.tuning().always], False)
 
 
 @app.command()

@@ -12,11 +12,12 @@ from pathlib import Path
 from tocsin.core.database import transaction
 from tocsin.core.errors import TocsinError
 from tocsin.core.units import DAY, WEEK
+from tocsin.identify.evidence import KINDS
 from tocsin.identify.records import Records, joined, select
-from tocsin.identify.signatures import within
-from tocsin.respond.crossfit import MOST_SET_ASIDE
 from tocsin.respond.history import History, Site, observed
-from tocsin.respond.learn import Goal, learn_from
+from tocsin.respond.learning.crossfit import MOST_SET_ASIDE
+from tocsin.respond.learning.goal import Goal
+from tocsin.respond.learning.learn import learn_from
 from tocsin.respond.live.config import Adapt
 from tocsin.respond.live.manage import State, around
 from tocsin.respond.live.snapshot import load_names
@@ -28,8 +29,6 @@ log = logging.getLogger("tocsin")
 
 MOST_EVENTS = 3_000_000
 KEPT_POLICIES = 200
-# Adaptation may lift a flood ceiling this far above that of the policy file, so a slow rise has an end.
-MOST_GROWTH = 8.0
 
 
 def collect(store: Store, events: Records, settings: Adapt) -> None:
@@ -64,8 +63,8 @@ def relearn(folder: Path, settings: Adapt) -> int | None:
         enough = min(0.9 * settings.window, max(DAY, min(base.calibration.quiet_weeks * WEEK / 2, 3 * DAY)))
         if events is None or state.get("paused") or observed(events) < enough:
             return None
-        encoder = load_names(state, base.per == "source")
-        alarms = state.alarms(10_000, since=float(events["shown"].min()))
+        encoder = load_names(state)
+        alarms = state.alarms(10_000, since=float(events["log_time"].min()))
         suspects = [around(record, IGNORE) for record, mark in alarms if not mark and record.kind == "alarm"]
         # When alarms fill the window, the world has changed. Those that still stand out are then set aside.
         if observed(events, suspects) < (1 - MOST_SET_ASIDE) * observed(events):
@@ -75,7 +74,7 @@ def relearn(folder: Path, settings: Adapt) -> int | None:
         with transaction(state.db):
             if state.get("active policy") != active or state.get("paused"):
                 return None
-            number = state.add_policy(policy, "adapted", float(events["shown"][-1]))
+            number = state.add_policy(policy, "adapted", float(events["log_time"][-1]))
             state.db.execute(
                 "DELETE FROM policy WHERE origin = 'adapted' AND id < ? AND id != ?",
                 (number - KEPT_POLICIES, state.get("running policy", 0)),
@@ -84,10 +83,15 @@ def relearn(folder: Path, settings: Adapt) -> int | None:
 
 
 def _bounded(policy: Policy, base: Policy) -> Policy:
-    if policy.models.signatures is None or base.models.signatures is None:
-        return policy
-    signatures = within(policy.models.signatures, base.models.signatures, MOST_GROWTH)
-    return policy.model_copy(update={"models": policy.models.model_copy(update={"signatures": signatures})})
+    scopes = dict(policy.scopes)
+    for name in scopes.keys() & base.scopes.keys():
+        before = base.scopes[name].evidence
+        evidence = {
+            kind: KINDS[kind].within(model, before[kind]) if kind in before else model
+            for kind, model in scopes[name].evidence.items()
+        }
+        scopes[name] = scopes[name].model_copy(update={"evidence": evidence})
+    return policy.model_copy(update={"scopes": scopes})
 
 
 class Adapter:

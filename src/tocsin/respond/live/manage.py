@@ -3,17 +3,23 @@
 import json
 import time
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, Self
 
+from tocsin.core.config import validate
 from tocsin.core.database import transaction
 from tocsin.core.errors import TocsinError, unknown
-from tocsin.identify.encode import MAX_NAME_LENGTH, source_key, source_name
-from tocsin.respond.crossfit import AFTER, BEFORE
+from tocsin.identify.encode import source_key, source_name
+from tocsin.identify.names import MAX_NAME_LENGTH
+from tocsin.respond.incident import Incident
+from tocsin.respond.learning.crossfit import AFTER, BEFORE
 from tocsin.respond.live.config import Nftables
 from tocsin.respond.live.firewall import Firewall
 from tocsin.respond.live.record import Record
+from tocsin.respond.live.snapshot import case_from
 from tocsin.respond.live.store import Store
 from tocsin.respond.policy import Policy
+from tocsin.respond.tuning import Mute, Tuning
 from tocsin.respond.windows import IGNORE, INTRUSION, QUIET, Window, stamp
 
 
@@ -58,6 +64,30 @@ class State(Store):
         query = "SELECT body, mark FROM decision WHERE seconds >= ? ORDER BY id DESC LIMIT ?"
         return [(Record.from_json(body), mark) for body, mark in self.db.execute(query, (since, limit))][::-1]
 
+    def incidents(self, limit: int = 50, only: int | None = None) -> list[Incident]:
+        """The latest incidents, oldest first, or `only` one. The `verdict` is the mark of its latest marked alarm."""
+        query = "SELECT body FROM incident WHERE id = coalesce(?, id) ORDER BY id DESC LIMIT ?"
+        found = [
+            case_from(body).incident for (body,) in self.db.execute(query, (only and min(only, 2**62), limit))
+        ]
+        if only is not None and not found:
+            raise TocsinError(
+                f"there is no incident {only}; `tocsin manage incidents` lists them", self.folder
+            )
+        query = (
+            "SELECT json_extract(body, '$.incident'), mark FROM decision WHERE mark IS NOT NULL ORDER BY id"
+        )
+        marks = dict(self.db.execute(query).fetchall())
+        for incident in found:
+            incident.verdict = marks.get(incident.id, "unreviewed")
+        return found[::-1]
+
+    def alarms_of(self, incident: int) -> list[int]:
+        """The ids of an incident's decisions, for `mark`."""
+        (found,) = self.incidents(only=incident)
+        query = "SELECT id FROM decision WHERE seconds >= ? AND json_extract(body, '$.incident') = ?"
+        return [id for (id,) in self.db.execute(query, (found.start - 1, incident))]
+
     def mark(self, decision: int, true: bool) -> None:
         """Say whether an alarm was a real intrusion. The next learning takes that as a label."""
         query = "UPDATE decision SET mark = ? WHERE id = ? AND json_extract(body, '$.kind') = 'alarm'"
@@ -89,21 +119,71 @@ class State(Store):
                 )
         return lifted
 
+    def tuning(self) -> Tuning:
+        """The mutes, and the rules that always alarm."""
+        lists: dict[str, list[object]] = {}
+        for kind, body in self.db.execute("SELECT * FROM tuning ORDER BY 1, 2"):
+            lists.setdefault(kind, []).append(json.loads(body))
+        return validate(lists, Tuning, self.folder)
+
     def muted(self) -> list[str]:
-        return [signature for (signature,) in self.db.execute("SELECT * FROM mute ORDER BY 1")]
+        return [str(mute) for mute in self.tuning().muted]
 
-    def mute(self, signature: str, force: bool = False) -> None:
-        """Stop a signature from counting. One that was never seen is most likely mistyped, unless `force`."""
-        seen = [text for (text,) in self.db.execute("SELECT text FROM name WHERE kind = 'signature'")]
-        if signature[:MAX_NAME_LENGTH] not in seen and not force:
+    def _seen(self, kind: str, name: str | None, force: bool) -> None:
+        """A name that was never seen is most likely mistyped."""
+        seen = [
+            text for (text,) in self.db.execute("SELECT text FROM name WHERE kind LIKE ? || '%'", (kind,))
+        ]
+        if name and not force and name[:MAX_NAME_LENGTH] not in seen:
             raise TocsinError(
-                unknown("signature", signature, seen).partition(" Allowed:")[0] + " --force mutes it anyway"
+                unknown(kind, name, seen).partition(" Allowed:")[0] + " --force takes it anyway"
             )
-        self.db.execute("REPLACE INTO mute VALUES (?)", (signature,))
 
-    def unmute(self, signature: str) -> None:
-        if not self.db.execute("DELETE FROM mute WHERE signature = ?", (signature,)).rowcount:
-            raise TocsinError(unknown("muted signature", signature, self.muted()))
+    def mute(
+        self,
+        signature: str | None = None,
+        force: bool = False,
+        *,
+        host: str | None = None,
+        user: str | None = None,
+        seconds: float | None = None,
+    ) -> None:
+        """Stop a signature from counting; only on a `host` or for a `user`, and only for so many `seconds`."""
+        until = seconds and datetime.fromtimestamp(round(min(time.time() + seconds, 2**37)), UTC)
+        mute = validate({"signature": signature, "host": host, "user": user, "until": until}, Mute)
+        for kind, name in (("signature", signature), ("host", host), ("user", user)):
+            self._seen(kind, name, force)
+        body = mute.model_dump_json() if host or user or until else json.dumps(signature)
+        with transaction(self.db):
+            self._drop_mutes(signature, host, user)
+            self.db.execute("INSERT INTO tuning VALUES ('muted', ?)", (body,))
+
+    def _drop_mutes(self, *named: str | None) -> int:
+        dropped = 0
+        for row, body in self.db.execute("SELECT rowid, body FROM tuning WHERE kind = 'muted'").fetchall():
+            own = json.loads(body)
+            if named == (
+                (own, None, None) if isinstance(own, str) else (own["signature"], own["host"], own["user"])
+            ):
+                dropped += self.db.execute("DELETE FROM tuning WHERE rowid = ?", (row,)).rowcount
+        return dropped
+
+    def unmute(
+        self, signature: str | None = None, *, host: str | None = None, user: str | None = None
+    ) -> None:
+        if not self._drop_mutes(signature, host, user):
+            asked = validate({"signature": signature, "host": host, "user": user}, Mute)
+            raise TocsinError(unknown("mute", str(asked), self.muted()))
+
+    def always(self, signature: str, on: bool = True, force: bool = False) -> None:
+        """Make a rule alarm whenever it fires, or with `on` false, no longer."""
+        if on:
+            self._seen("signature", signature, force)
+            self.db.execute("REPLACE INTO tuning VALUES ('always', ?)", (json.dumps(signature),))
+        elif signature not in (rules := self.tuning().always):
+            raise TocsinError(unknown("rule that always alarms", signature, rules))
+        else:
+            self.db.execute("DELETE FROM tuning WHERE kind = 'always' AND body = ?", (json.dumps(signature),))
 
     def maintenance(self) -> dict[int, Window]:
         """The maintenance windows by number. Events in one are neither judged nor learned from."""

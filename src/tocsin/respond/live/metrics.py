@@ -20,13 +20,18 @@ COUNTERS = {
     "broken_lines": ("log", "Lines that could not be read."),
     "late_events": (None, "Events dropped for coming over two minutes late."),
     "decisions": ("action", "Decisions since the start."),
+    "incidents": (None, "Incidents opened."),
     "withheld": (None, "Actions that a guard or a fault turned into a notice."),
     "failures": ("part", "Failures of the state, the firewall and the outlets."),
 }
 GAUGES = {
     "log_healthy": ("log", "0 while a log is silent or cannot be read."),
-    "belief": (None, "The belief in an intrusion on the site."),
+    "belief": (None, "The belief in an intrusion, on the entity that is nearest to an alarm."),
     "threshold": (None, "The belief at which the first rung acts."),
+    "false_alarms": (
+        "figure",
+        "False incidents: their rate a week, the promised one, and 1 if they have parted.",
+    ),
     "sources": (None, "Sources held in memory."),
     "policy": (None, "The number of the policy in force."),
     "enforcing": (None, "0 in a dry run."),

@@ -4,7 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from tocsin.respond.engine import Clue, Decision
+from tocsin.respond.decider import Decision
+from tocsin.respond.incident import Clue
 
 BLOCK = "block"
 FIREWALL_ACTIONS = (BLOCK, "rate-limit")
@@ -39,4 +40,5 @@ class Record(Decision):
     @classmethod
     def from_json(cls, text: str) -> "Record":
         stored: dict[str, Any] = json.loads(text)
-        return cls(**{**stored, "evidence": tuple(Clue(**clue) for clue in stored["evidence"])})
+        evidence = tuple(Clue(**clue) for clue in stored["evidence"])
+        return cls(**{**stored, "evidence": evidence, "hosts": tuple(stored.get("hosts", ()))})

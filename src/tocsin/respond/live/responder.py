@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tocsin.core.errors import TocsinError
 from tocsin.core.units import HOUR
-from tocsin.respond.engine import NOTIFY, Decision
+from tocsin.respond.decider import NOTIFY, Decision
 from tocsin.respond.live.config import WatchConfig
 from tocsin.respond.live.firewall import Firewall
 from tocsin.respond.live.guard import Guard

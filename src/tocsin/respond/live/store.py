@@ -36,6 +36,20 @@ MIGRATIONS = (
     CREATE TABLE keyed (id INTEGER PRIMARY KEY, size INTEGER NOT NULL, arrays BLOB NOT NULL);
     CREATE TABLE recent (id INTEGER PRIMARY KEY, last REAL NOT NULL, size INTEGER NOT NULL, arrays BLOB NOT NULL);
     """,
+    # The engine's arrays and numbered names are converted by `format_1`, when a watcher first takes them up.
+    """
+    UPDATE name SET kind = kind || ' 1';
+    ALTER TABLE keyed ADD COLUMN name TEXT NOT NULL DEFAULT '';
+    CREATE INDEX keyed_name ON keyed (name, size);
+    CREATE TABLE incident (
+        id INTEGER PRIMARY KEY, opened REAL NOT NULL, alarmed REAL NOT NULL, on_ladder INTEGER NOT NULL,
+        body TEXT NOT NULL
+    );
+    CREATE INDEX incident_opened ON incident (opened, on_ladder);
+    CREATE TABLE tuning (kind TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (kind, body));
+    INSERT INTO tuning SELECT 'muted', json_quote(signature) FROM mute;
+    DROP TABLE mute;
+    """,
 )
 
 

@@ -20,8 +20,10 @@ from tocsin.core.errors import TocsinError
 from tocsin.identify.records import Records, joined
 from tocsin.logs import ReadOptions
 from tocsin.respond.clock import LATE, WILD
-from tocsin.respond.engine import NOTIFY, Decision, Engine
+from tocsin.respond.decider import NOTIFY, Decision
+from tocsin.respond.engine import Engine
 from tocsin.respond.live import adapt, snapshot
+from tocsin.respond.live.budget import false_alarms
 from tocsin.respond.live.config import WatchConfig
 from tocsin.respond.live.health import Health
 from tocsin.respond.live.inputs.feeds import LiveFeed, ReplayFeed
@@ -72,7 +74,7 @@ class Watcher:
         self._unsaved: list[Records] = []
         self._dirty = self._failing = False
         self._chores_at = self._saved_at = time.monotonic()
-        self._moved_at, self._highest = now(), 0.0  # the highest level since the last checkpoint
+        self._moved_at = now()
         with ExitStack() as stack:
             folder = Path(state or stack.enter_context(tempfile.TemporaryDirectory(prefix="tocsin-")))
             stack.enter_context(lock(folder))
@@ -118,6 +120,9 @@ class Watcher:
         self._running: int = state.get("running policy", state.get("active policy"))
         self.engine = snapshot.restore(state, state.policy(self._running))
         Engine(policy).warm_up()
+        self._since: float | None = state.get("watching since")
+        self._false_alarms = false_alarms(state, self.engine.policy, self.engine.intake.clock.now)
+        self._parted = self._false_alarms.parted
         self._backlog: bool = state.get("backlog", True)
         self._trace: list[list[float]] = state.get("trace", [])
 
@@ -193,10 +198,10 @@ class Watcher:
         if clock.waiting is not None:
             due = clock.waiting < now and now - self._moved_at > PATIENCE
             return self._decide(self.engine.intake.release()) if due else []
-        present = abs(clock.read("now") - self._moved_at) < LATE
-        return (
-            self.engine.tick(now) if self.engine.waits and (present or now - clock.read("now") < LATE) else []
-        )
+        # The log's clock goes on with the wall's, and brings due the news of open incidents.
+        news = self.engine.tick(clock.read("now") + now - self._moved_at)
+        self._dirty |= bool(news)
+        return news
 
     def _decide(self, events: Records) -> list[Decision]:
         if not len(events):
@@ -205,13 +210,12 @@ class Watcher:
         if self.adapter:
             self.adapter.due = self.adapter.due or float(events["time"][0]) + self.adapter.settings.every
             self._unsaved.append(events)
-        decisions, levels = self.engine.decide(self.engine.score(events))
-        self._highest = levels.max(initial=self._highest)
-        return decisions
+        self._since = self._since or float(events["time"][0])
+        return self.engine.decide(events)
 
     def _adapt(self, adapter: adapt.Adapter) -> None:
         clock = self.engine.intake.clock
-        if adapter.due and (now := clock.read("now") + clock.read("offset")) >= adapter.due:
+        if adapter.due and (now := clock.now) >= adapter.due:
             self._save()  # learning reads the window and the alarms from the state
             adapter.start(now)
             self._corrections()
@@ -228,6 +232,9 @@ class Watcher:
         self._corrections()
         self.responder.maintain()
         faults = [] if self.replay else self.health.check(self.feed.stats, now)
+        if self._false_alarms.parted > self._parted and not self.replay:
+            faults.append(f"false alarms: {self._false_alarms}")
+        self._parted = self._false_alarms.parted
         for fault in faults:
             log.error("%s", fault)
         notices = [Decision(stamp(now), now, None, NOTIFY, None, None, (), fault) for fault in faults]
@@ -241,7 +248,7 @@ class Watcher:
                 active,
                 True,
             )
-        self.engine.intake.muted = {*self.engine.policy.muted, *self.state.muted()}
+        self.engine.intake.tuning = self.engine.policy.tuning + self.state.tuning()
         self.engine.maintenance = list(self.state.maintenance().values())
 
     def _save(self, engine: bool = True, stopped: bool = False) -> None:
@@ -250,24 +257,27 @@ class Watcher:
         engine |= self._failing
         status = self.status()
         if engine and status["clock_seconds"]:
-            belief, self._highest = max(status["belief"], float(self.engine.belief(self._highest))), 0.0
+            decider = self.engine.decider
+            belief, decider.highest = max(status["belief"], decider.belief(decider.highest)), 0.0
             self._trace = [*self._trace[1 - TRACE :], [status["clock_seconds"], belief]]
         try:
             with transaction(state.db):
                 self.responder.save()
-                state.set("status", {**status, "saved": time.time(), "stopped": stopped})
                 if engine:
                     snapshot.save(state, self.engine)
                     position = {
                         "feed": self.feed.save(),
                         "running policy": self._running,
                         "backlog": self._backlog,
-                    }
+                    } | ({"watching since": self._since} if self._since else {})
                     for name, value in {**position, "trace": self._trace}.items():
                         state.set(name, value)
                     if self.adapter and self._unsaved:
                         adapt.collect(state, joined(*self._unsaved), self.adapter.settings)
                         state.set("adapt at", self.adapter.due)
+                self._false_alarms = false_alarms(state, self.engine.policy, self.engine.intake.clock.now)
+                status["false_alarms"] = vars(self._false_alarms)
+                state.set("status", {**status, "saved": time.time(), "stopped": stopped})
         except sqlite3.Error as error:
             self.counts["(state)"] += 1
             if not self._failing:
@@ -287,7 +297,7 @@ class Watcher:
     def status(self) -> dict[str, Any]:
         """The figures behind the metrics."""
         engine, stats, counts = self.engine, self.feed.stats, dict(self.counts)
-        clock, head = engine.intake.clock, engine.scorer.state.get("head")
+        clock, decider = engine.intake.clock, engine.decider
         failures = {name: courier.failures for name, courier in self.responder.couriers.items()}
         failures |= {"state": counts.pop("(state)", 0), "firewall": self.responder.failures}
         return {
@@ -299,9 +309,11 @@ class Watcher:
             "withheld": counts.pop("(withheld)", 0),
             "decisions": counts,
             "failures": failures | ({"adapt": self.adapter.failures} if self.adapter else {}),
-            "belief": float(engine.belief(engine.ladder.level(clock.read("now") + clock.read("offset")))),
-            "threshold": float(engine.belief(engine.ladder.thresholds[0])),
-            "sources": 0 if head is None else int(head["used"][0]) - 1,
+            "belief": decider.belief(decider.ladder.highest(clock.now, decider.shifts)),
+            "threshold": decider.belief(engine.response.thresholds[0]),
+            "sources": len(decider.ladder.beliefs) * decider.scopes[0].acts,
+            "incidents": decider.correlator.last_id,
+            "false_alarms": vars(self._false_alarms),
             "policy": self._running,
             "enforcing": int(self.responder.enforce),
             "clock_seconds": clock.read("now"),

@@ -1,6 +1,7 @@
 """The invented rules that fire in the synthetic fortnight. Each group is a range of positions in `ALL`."""
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -10,10 +11,11 @@ class Rule:
     severity: int  # as in Suricata, 1 is worst
     port: int
     inbound: bool
+    tactic: str = ""
 
 
-# The first word of a rule's text gives its category, severity, port and direction.
-_FAMILIES = {
+# The first word of a rule's text gives its category, severity, port, direction and tactic.
+_FAMILIES: dict[str, tuple[Any, ...]] = {
     "STREAM": ("Generic Protocol Command Decode", 3, 443, False),
     "POLICY": ("Potential Corporate Privacy Violation", 2, 443, False),
     "INFO": ("Misc activity", 3, 80, False),
@@ -21,6 +23,10 @@ _FAMILIES = {
     "HTTP": ("Potentially Bad Traffic", 3, 80, True),
     "WEB": ("Web Application Attack", 1, 80, True),
     "AUDIT": ("Not Suspicious Traffic", 3, 22, True),
+    "DROPPER": ("A Network Trojan was detected", 1, 80, True, "Initial_Access"),
+    "BEACON": ("A Network Trojan was detected", 1, 443, True, "Command_And_Control"),
+    "SURVEY": ("Attempted Information Leak", 2, 445, True, "Discovery"),
+    "REMOTE": ("Attempted Administrator Privilege Gain", 1, 445, True, "Lateral_Movement"),
 }
 
 _NOISY = """
@@ -122,6 +128,18 @@ WEB Database dump in a reply
 WEB Log file truncated
 """
 
+_FOOTHOLD = """
+DROPPER Document that fetches a program
+DROPPER Program sent as an image
+BEACON Tasking sent to an implant
+"""
+
+_MOVEMENT = """
+SURVEY Shares listed
+REMOTE Program copied to an administrative share
+REMOTE Service created from another host
+"""
+
 ALL: list[Rule] = []
 
 
@@ -133,3 +151,4 @@ def _group(texts: str) -> range:
 
 # The first two run from the most frequent rule to the least.
 NOISY, RARE, LOGIN, BACKUP, HOSTILE = map(_group, (_NOISY, _RARE, _LOGIN, _BACKUP, _HOSTILE))
+FOOTHOLD, MOVEMENT = map(_group, (_FOOTHOLD, _MOVEMENT))

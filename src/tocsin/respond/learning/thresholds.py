@@ -2,12 +2,19 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tocsin.core.arrays import Floats
 from tocsin.core.errors import TocsinError
+from tocsin.core.units import HOUR
+from tocsin.identify.encode import Encoder
+from tocsin.identify.records import STEP, Records, select
+from tocsin.respond.detector import Detector, Rule
+from tocsin.respond.history import History, Site
+from tocsin.respond.learning.calibrate import Replay
+from tocsin.respond.windows import INTRUSION, covered, of_kind
 from tocsin.stopping.exact import solve_exact, solve_thresholds
 from tocsin.stopping.model import Rewards, StoppingModel
 
@@ -32,12 +39,42 @@ class Steps:
         return counts
 
 
-def observations(quiet: Steps, intrusion: Steps) -> tuple[Floats, Floats]:
-    """The two distributions of the quantised evidence.
+def _step_sums(rows: Records) -> Floats:
+    """The evidence of each entity's steps."""
+    order = np.argsort(rows["key"], kind="stable")
+    keys, steps = rows["key"][order], rows["time"][order] // STEP
+    starts = np.flatnonzero((np.diff(keys, prepend=0) != 0) | (np.diff(steps, prepend=-1) != 0))
+    return np.add.reduceat(rows["value"][order], starts, dtype=np.float64) if len(rows) else np.zeros(0)
+
+
+def _quiet_steps(replay: Replay, scope: int) -> Steps:
+    rows = [select(evidence, evidence["scope"] == scope) for _, evidence in replay.blocks]
+    seconds = max(1, replay.entity_hours) * HOUR if replay.rule.scopes[scope].acts else replay.seconds
+    return Steps(np.concatenate([_step_sums(own) for own in rows]), seconds / STEP)
+
+
+def _intrusion_steps(rule: Rule, scope: int, sites: list[Site], encoder: Encoder) -> Steps:
+    values, total = [], 0.0
+    for site in sites:
+        # What matters to a stop is how an intrusion begins.
+        windows = [replace(w, end=min(w.end, w.start + HOUR)) for w in of_kind(site.windows, (INTRUSION,))]
+        if windows:
+            rows = Detector(rule, encoder).score(site.events)
+            inside = covered(windows, site.events, encoder)[rows["event"]]
+            values.append(_step_sums(select(rows, inside & (rows["scope"] == scope))))
+            total += sum(window.until - window.start for window in windows) / STEP
+    return Steps(np.concatenate(values), total)
+
+
+def observations(replay: Replay, rule: Rule, history: History, injected: Site) -> tuple[Floats, Floats]:
+    """The quantised evidence in quiet time and in intrusions: of the scope that acts, or else of the site.
 
     Quiet time rarely reaches the top levels, so it is given the weight there that the evidence itself
     claims: e^-z times the intrusion's.
     """
+    scope = next(k for k, own in enumerate(rule.scopes) if own.acts or own.field is None)
+    quiet = _quiet_steps(replay, scope)
+    intrusion = _intrusion_steps(rule, scope, [injected, *history.sites], history.encoder)
     during = intrusion.counts() + 0.1
     during /= during.sum()
     otherwise = quiet.counts() + during * np.exp(-np.append(0.0, LEVELS)) * min(quiet.total + 1, 1e3)

@@ -2,8 +2,8 @@
 
 Quiet traffic has the traits of real alerts: a few noisy rules that fire in heavy-tailed bursts and follow
 office hours, a long tail of rare benign rules, a nightly job, and an administrator's login that fires several
-rules at once. The first eight days are quiet. The last six hold four intrusions. All addresses are from the
-ranges set aside for documentation: 192.0.2.0/24 is the site, and the other two are the internet.
+rules at once. The first eight days are quiet. The last six hold five intrusions, of which one moves from a desk to
+the servers. The site's 66 hosts are in 10.0.2.0/24, and the internet is two ranges set aside for documentation.
 """
 
 from collections.abc import Iterator
@@ -18,13 +18,13 @@ from tocsin.core.arrays import Floats
 from tocsin.core.files import AnyPath, atomic_write, write_text
 from tocsin.core.seeds import generator
 from tocsin.core.units import DAY, HOUR, MINUTE
-from tocsin.respond import synthetic_rules as rules
+from tocsin.respond.synthetic import rules
 
 START = datetime(2026, 3, 2, tzinfo=UTC)  # a Monday
 TRAIN_DAYS, DAYS = 8, 14
 SENSOR = "synthetic-sensor"
 
-_ADDRESSES = pl.Series([f"{net}.{n}" for net in ("192.0.2", "198.51.100", "203.0.113") for n in range(256)])
+_ADDRESSES = pl.Series([f"{net}.{n}" for net in ("10.0.2", "198.51.100", "203.0.113") for n in range(256)])
 # Positions in _ADDRESSES.
 _SERVERS, _DESKS, _INTERNET = (10, 16), (50, 110), (257, 767)
 _WEB_SERVER, _RESOLVER, _ADMINISTRATOR = 10, 13, 50
@@ -111,7 +111,7 @@ def _routines(rng: np.random.Generator) -> Iterator[pl.DataFrame]:
 
 
 def _intrusions(rng: np.random.Generator) -> dict[str, pl.DataFrame]:
-    """Four intrusions on different days. An intruder also trips rules that benign traffic does."""
+    """Five intrusions on different days. An intruder also trips rules that benign traffic does."""
     inbound_rare = [rule for rule in rules.RARE[len(rules.RARE) // 3 :] if rules.ALL[rule].inbound]
     unusual = rng.permutation([*rules.HOSTILE, *inbound_rare])
     stealthy, slow, loud = unusual[:5], unusual[5:14], unusual[14:]
@@ -127,12 +127,22 @@ def _intrusions(rng: np.random.Generator) -> dict[str, pl.DataFrame]:
         "slow intrusion": (np.cumsum(rng.uniform(2, 6, len(slow))) * MINUTE, slow),
         "flood of one common signature": (rng.uniform(0, 8 * MINUTE, 7000), inbound_noisy[0]),
     }
-    days = np.sort(rng.choice(np.arange(TRAIN_DAYS, DAYS), len(shapes), replace=False))
-    starts = days * DAY + rng.uniform(3, 21, len(shapes)) * HOUR
+    days = np.sort(rng.choice(np.arange(TRAIN_DAYS, DAYS), len(shapes) + 1, replace=False))
+    *starts, last = days * DAY + rng.uniform(5, 19, len(days)) * HOUR
     return {
         name: _alerts(start + offsets, fired, rng.integers(*_INTERNET), _WEB_SERVER)
         for start, (name, (offsets, fired)) in zip(starts, shapes.items(), strict=True)
-    }
+    } | {"intrusion that moves between hosts": _moving(rng, last)}
+
+
+def _moving(rng: np.random.Generator, start: float) -> pl.DataFrame:
+    """A desk is taken. From there the intruder enters three servers, half an hour apart."""
+    desk, parts = rng.integers(*_DESKS), []
+    for hop, host in enumerate([desk, *rng.choice(np.arange(*_SERVERS), 3, replace=False)]):
+        fired = np.array(rules.MOVEMENT if hop else rules.FOOTHOLD)
+        t = start + hop * 30 * MINUTE + np.cumsum(rng.uniform(10, 90, len(fired)))
+        parts.append(_alerts(t, fired, desk if hop else rng.integers(*_INTERNET), host))
+    return pl.concat(parts)
 
 
 def _alert_lines(rng: np.random.Generator, alerts: pl.DataFrame) -> pl.DataFrame:
@@ -145,6 +155,7 @@ def _alert_lines(rng: np.random.Generator, alerts: pl.DataFrame) -> pl.DataFrame
         signature="SYNTHETIC " + pl.col("text"),
         category="category",
         severity="severity",
+        metadata=pl.when(pl.col("tactic") != "").then(pl.struct(mitre_tactic_name=pl.concat_list("tactic"))),
     )
     return _lines(rng, alerts.hstack(known), "alert", "TCP", alert=alert, flow=_flow(rng, len(alerts)))
 

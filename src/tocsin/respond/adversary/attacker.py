@@ -17,10 +17,9 @@ import numpy as np
 from tocsin.core.arrays import Floats
 from tocsin.core.errors import TocsinError
 from tocsin.core.units import DAY
-from tocsin.identify.encode import Encoder
 from tocsin.identify.records import STEP
+from tocsin.respond.draws import CAUGHT
 from tocsin.respond.ladder import Filter
-from tocsin.respond.lottery import CAUGHT
 from tocsin.respond.policy import Policy
 from tocsin.respond.rules import rules
 
@@ -79,8 +78,7 @@ def evidence_of(policy: Policy) -> tuple[Floats, Floats]:
 
 
 def filter_of(policy: Policy) -> Filter:
-    rule = rules(policy.models)[policy.model]
-    return rule.filter(rule.scorer(Encoder(policy.per == "source")), policy.onset)
+    return rules(policy.scopes, policy.models, policy.model)[policy.model].filter(policy.onset)
 
 
 def first_threshold(policy: Policy, filter: Filter) -> float:

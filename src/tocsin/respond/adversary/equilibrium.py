@@ -1,6 +1,6 @@
 """The equilibrium policy: the mix of first thresholds that leaves least to an attacker who knows the mix.
 
-The game is that of `adversary`. The attacker's value is convex in the chances of the thresholds, and false
+The game is that of `attacker`. The attacker's value is convex in the chances of the thresholds, and false
 alarms are linear in them, so the defender's side is one linear program. Its dual is the attacker's strategy.
 The mix may raise no more false alarms than the plain threshold, both on the replay and by the model.
 """
@@ -13,10 +13,10 @@ from scipy.optimize import linprog
 
 from tocsin.core.arrays import Floats
 from tocsin.core.errors import TocsinError
-from tocsin.respond import adversary
-from tocsin.respond.adversary import Climb
-from tocsin.respond.calibrate import TAIL_PEAKS, Replay, Tail
-from tocsin.respond.lottery import Lottery
+from tocsin.respond.adversary import attacker
+from tocsin.respond.adversary.attacker import Climb
+from tocsin.respond.draws import RandomThreshold
+from tocsin.respond.learning.calibrate import TAIL_PEAKS, Replay, Tail
 from tocsin.respond.policy import Policy
 
 # How far a draw may move the threshold, in log-odds. A higher one would let more unaware intruders through.
@@ -52,23 +52,25 @@ def best_mix(climb: Climb, thresholds: Floats, costs: Floats, caught: float) -> 
 
 def _costs(replay: Replay, thresholds: Floats, plain: float) -> Floats:
     """False alarms at each threshold, as a multiple of the plain one's: on the replay, and by the model."""
-    tail = Tail.fit(replay.peaks(), TAIL_PEAKS, replay.heavy)
-    alarms = [max(replay.alarms([level])[0], tail.above(level), 1e-6) for level in (plain, *thresholds)]
+    tail = Tail.fit(replay.peaks(), TAIL_PEAKS, replay.rule.heavy)
+    alarms = [
+        max(replay.incidents([level], 1000)[0], tail.above(level), 1e-6) for level in (plain, *thresholds)
+    ]
     return np.stack([np.divide(alarms[1:], alarms[0]), np.exp(plain - thresholds)])
 
 
 def with_equilibrium(policy: Policy, replay: Replay, caught: float, floor: float, seed: int) -> Policy:
     """The policy with its draws. `replay` is its quiet time, and no draw goes below the level `floor`."""
-    plain = adversary.first_threshold(policy, replay.filter)
-    width = adversary.cell_width(plain)
+    plain = attacker.first_threshold(policy, replay.filter)
+    width = attacker.cell_width(plain)
     own = round(plain / width)
     cells = np.arange(1, own + min(int(HIGHEST / width), own) + 1)
     allowed = cells[(cells >= own) | (width * cells >= max(plain + LOWEST, floor))]
     thresholds = (width * allowed).astype(np.float64)
-    climb = adversary.climb_of(*adversary.evidence_of(policy), replay.filter.decay, width, int(cells[-1]))
+    climb = attacker.climb_of(*attacker.evidence_of(policy), replay.filter.decay, width, int(cells[-1]))
     chances, secured = best_mix(climb, thresholds, _costs(replay, thresholds, plain), caught)
-    conceded = adversary.respond(climb, climb.survival(thresholds, chances), caught).gain
-    lottery = Lottery(
+    conceded = attacker.respond(climb, climb.survival(thresholds, chances), caught).gain
+    lottery = RandomThreshold(
         rule=policy.model,
         shifts=(thresholds - plain)[chances > 0].round(9).tolist(),
         chances=chances[chances > 0].tolist(),

@@ -1,6 +1,6 @@
 """The secret draws of an equilibrium policy: each day, each key's first threshold is shifted by one of them.
 
-A draw is a keyed hash of the source and of the day's first step. It needs no state, so neither batching nor a
+A draw is a keyed hash of the entity and of the day's first step. It needs no state, so neither batching nor a
 restart can change it, and a backtest meets the draws that a live run would.
 """
 
@@ -14,7 +14,7 @@ from tocsin.core.arrays import Floats
 from tocsin.core.config import Config
 from tocsin.core.errors import TocsinError
 from tocsin.core.units import DAY, HOUR, parse_duration
-from tocsin.identify.records import STEP, Records
+from tocsin.identify.records import STEP, Keys
 
 CAUGHT = HOUR  # what being caught costs an attacker, in seconds of intrusion
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)  # keeps neighbouring days and neighbouring addresses apart
@@ -30,7 +30,7 @@ def attacker_stake(equilibrium: bool, caught: str | float | None) -> float | Non
     return seconds if equilibrium else None
 
 
-class Lottery(Config):
+class RandomThreshold(Config):
     """`shifts` are added to the log-odds of the rule's first rung, with these `chances`."""
 
     rule: str
@@ -46,10 +46,10 @@ class Lottery(Config):
             raise ValueError("expected one chance for each shift, and that they add up to 1")
         return self
 
-    def draw(self, evidence: Records) -> Floats:
-        """The shift that holds at each row."""
-        step = (evidence["shown"] // DAY * (DAY // STEP)).astype(np.int64).view(np.uint64)
-        words, where = np.unique(evidence["source"] ^ (step * _SPREAD), return_inverse=True)
+    def draw(self, times: Floats, entities: Keys) -> Floats:
+        """The shift that holds for each entity at its time on the log's clock."""
+        step = (times // DAY * (DAY // STEP)).astype(np.int64).view(np.uint64)
+        words, where = np.unique(entities ^ (step * _SPREAD), return_inverse=True)
         key = bytes.fromhex(self.key)
         digests = (hashlib.blake2b(w.to_bytes(8), key=key, digest_size=8).digest() for w in words.tolist())
         uniform = np.frombuffer(b"".join(digests), "<u8") / 2.0**64

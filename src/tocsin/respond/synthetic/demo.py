@@ -3,9 +3,10 @@
 from os import PathLike
 from pathlib import Path
 
-from tocsin.respond.backtest import Backtest, backtest
-from tocsin.respond.learn import learn
-from tocsin.respond.synthetic import write_fortnight
+from tocsin.respond.evaluation.backtest import backtest
+from tocsin.respond.evaluation.results import Backtest
+from tocsin.respond.learning.learn import learn
+from tocsin.respond.synthetic.site import write_fortnight
 
 NOTICE = "These logs are synthetic. They show how Tocsin works, and prove nothing about your own alerts."
 

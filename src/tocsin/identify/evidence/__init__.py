@@ -1,0 +1,22 @@
+"""The kinds of evidence, by the names that scopes and policies know them by."""
+
+from typing import Any
+
+from tocsin.identify.evidence.base import Entities, Evidence
+from tocsin.identify.evidence.crowd import Crowd
+from tocsin.identify.evidence.flood import Flood
+from tocsin.identify.evidence.logins import Logins
+from tocsin.identify.evidence.rarity import Rarity
+from tocsin.identify.evidence.spread import Spread
+from tocsin.identify.evidence.unusual import Unusual
+
+KINDS: dict[str, type[Evidence[Any]]] = {
+    "rarity": Rarity,
+    "flood": Flood,
+    "spread": Spread,
+    "logins": Logins,
+    "unusual": Unusual,
+    "crowd": Crowd,
+}
+
+__all__ = ["KINDS", "Entities", "Evidence"]

@@ -1,0 +1,1 @@
+"""Made-up logs, for the demo and the tests."""
