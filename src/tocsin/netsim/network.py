@@ -16,13 +16,27 @@ MAX_EDGES = 2_000_000
 
 @dataclass(frozen=True)
 class Host:
-    """A node. Without a `vulnerability`, each episode draws one between the network's bounds."""
+    """A node. Without a `vulnerability`, each episode draws one between the network's bounds.
+
+    The last three fields are for the twin, which checks them.
+    """
 
     name: str
     vulnerability: float | None = None
     entry: bool = False
     high_value: bool = False
     position: tuple[float, float] | None = None
+    services: tuple[str, ...] | None = None
+    weakness: str | None = None
+    value: float | str | None = None
+
+    def attributes(self, key: str | None = None) -> dict[str, Any]:
+        """What a file would state about this node, under this key."""
+        x, y = self.position or (None, None)
+        known = {**vars(self), "position": None, "x": x, "y": y}
+        known["name"] = None if key == self.name else self.name
+        known["services"] = None if self.services is None else " ".join(self.services)
+        return {name: value for name, value in known.items() if value is not None and value is not False}
 
 
 @dataclass(frozen=True)
@@ -78,16 +92,22 @@ class Network:
             raise TocsinError(f"{len(places)} nodes are named {name!r}; expected one")
         return places[0]
 
+    def to_dict(self) -> dict[str, Any]:
+        """The short form of a network file. Nodes whose names repeat are keyed by their places."""
+        names = [host.name for host in self.hosts]
+        keys = names if len(set(names)) == len(names) else list(map(str, range(len(names))))
+        nodes = {key: host.attributes(key) for key, host in zip(keys, self.hosts, strict=True)}
+        edges = [[keys[i], keys[j]] for i, j in self.edges]
+        placement = self.placement.model_dump(mode="json", exclude_unset=True)
+        return {"name": self.name, "nodes": nodes, "edges": edges, "placement": placement}
+
     def to_networkx(self) -> "nx.Graph[int]":
         """A graph on the hosts' places, with the attributes that `from_networkx` reads."""
         import networkx as nx
 
         graph: nx.Graph[int] = nx.Graph(name=self.name)
         for place, host in enumerate(self.hosts):
-            x, y = host.position or (None, None)
-            known = {"name": host.name, "vulnerability": host.vulnerability, "x": x, "y": y}
-            stated = {key: value for key, value in known.items() if value is not None}
-            graph.add_node(place, entry=host.entry, high_value=host.high_value, **stated)
+            graph.add_node(place, **{"entry": False, "high_value": False} | host.attributes())
         graph.add_edges_from(self.edges)
         return graph
 

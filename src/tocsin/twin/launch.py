@@ -6,7 +6,7 @@ import select
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 
 from tocsin.core import errors, programs
@@ -41,24 +41,35 @@ def isolated(*command: str) -> list[str]:
     return ["setpriv", "--pdeathsig", "KILL", "unshare", *NAMESPACES.split(), *command]
 
 
+def start(stack: ExitStack) -> tuple["subprocess.Popen[bytes]", Callable[[], TocsinError]]:
+    """A twin that ends with `stack` and waits for its job, and a function that says why it has failed."""
+    complaints = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    process = subprocess.Popen(
+        isolated(sys.executable, "-P", "-m", "tocsin.twin.inside"),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=complaints,
+        env=os.environ | {"PATH": programs.search_path(), "OPENBLAS_NUM_THREADS": "1"},
+        bufsize=0,
+        start_new_session=True,
+    )
+    stack.enter_context(process)
+    stack.callback(process.kill)
+
+    def failure() -> TocsinError:
+        process.wait()
+        complaints.seek(0)
+        return _failure(complaints.read().decode(errors="replace").strip())
+
+    return process, failure
+
+
 class _Twin:
     """A running twin. It writes a dot for each hundredth of its time, and then its trace."""
 
     def __init__(self, job: Job, stack: ExitStack):
         groups = stack.enter_context(limits(job.scenario))
-        environment = os.environ | {"PATH": programs.search_path(), "OPENBLAS_NUM_THREADS": "1"}
-        self._complaints = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        self._process = subprocess.Popen(
-            isolated(sys.executable, "-P", "-m", "tocsin.twin.inside"),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._complaints,
-            env=environment,
-            bufsize=0,
-            start_new_session=True,
-        )
-        stack.enter_context(self._process)
-        stack.callback(self._process.kill)
+        self._process, self._failure = start(stack)
         assert self._process.stdin
         assert self._process.stdout
         self.output, self._said, self.trace = self._process.stdout.fileno(), bytearray(), list[Trace]()
@@ -76,8 +87,7 @@ class _Twin:
         self._said += rest
         if not data:
             if self._process.wait():
-                self._complaints.seek(0)
-                raise _failure(self._complaints.read().decode(errors="replace").strip())
+                raise self._failure()
             self.trace.append(pickle.loads(self._said))
         return len(data) - len(rest)
 

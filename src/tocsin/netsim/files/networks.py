@@ -30,10 +30,18 @@ class _Node(Config):
     x: float | None = Field(None, validation_alias=AliasChoices("x", "x_pos"))
     y: float | None = Field(None, validation_alias=AliasChoices("y", "y_pos"))
     uuid: Name | None = None
+    services: tuple[Name, ...] | Name | None = None
+    weakness: Name | None = None
+    value: float | str | None = Field(None, union_mode="left_to_right")
 
     def host(self, key: object) -> Host:
         position = None if self.x is None or self.y is None else (self.x, self.y)
-        return Host(self.name or str(key), self.vulnerability, self.entry, self.high_value, position)
+        services = self.services
+        services = tuple(services.replace(",", " ").split()) if isinstance(services, str) else services
+        flags = self.entry, self.high_value
+        return Host(
+            self.name or str(key), self.vulnerability, *flags, position, services, self.weakness, self.value
+        )
 
 
 class _GraphNode(_Node):

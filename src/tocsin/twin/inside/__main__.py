@@ -1,4 +1,7 @@
-"""A twin's first process. It reads a job on standard input, and writes a trace on standard output."""
+"""A twin's first process. It reads a job on standard input, and writes a trace on standard output.
+
+Given a site in place of a job, it plays that a step at a time.
+"""
 
 import asyncio
 import os
@@ -9,7 +12,7 @@ import threading
 import time
 
 from tocsin.core.errors import TocsinError
-from tocsin.twin.inside import daemons
+from tocsin.twin.inside import daemons, lockstep
 from tocsin.twin.inside.clock import Clock
 from tocsin.twin.inside.collector import Collector
 from tocsin.twin.inside.defences import defend
@@ -59,6 +62,8 @@ def main() -> None:
     if os.getpid() != 1 or wired:
         raise TocsinError("refusing to run outside namespaces of its own; use `tocsin twin`")
     job, groups = pickle.load(sys.stdin.buffer)
+    if not isinstance(job, Job):
+        lockstep.serve(job)
     began, scenario = time.monotonic(), job.scenario
     outsiders = {client_address(client): scenario.clients.link for client in range(scenario.clients.count)}
     outsiders |= {each.address: scenario.intruders.link for each in (job.plan.intruders if job.plan else [])}

@@ -7,12 +7,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from tocsin.twin.inside.clock import Clock
-from tocsin.twin.inside.daemons import FOLDER, NO_TIME
+from tocsin.twin.inside.daemons import FOLDER, NO_TIME, syslog_text
 from tocsin.twin.inside.network import Network
 from tocsin.twin.jobs import ACCESS_LOG, AUTH_LOG, GATEWAY_LOG, LOGS, SENSOR_PERIOD
 
 WALL_CLOCK_LOG = "auth-wall-clock.log"  # for fail2ban, which knows no other time
-_STAMP = len("Jan  1 00:00:00 ")
 
 
 class Collector:
@@ -27,7 +26,7 @@ class Collector:
         for host, syslog in self._syslogs.items():
             with suppress(BlockingIOError):
                 while True:
-                    self._write(host, syslog.recv(8192).partition(b">")[2][_STAMP:].rstrip(b"\n\0"))
+                    self._write(host, syslog_text(syslog))
 
     def _write(self, host: str, message: bytes) -> None:
         now = datetime.fromtimestamp(self._clock.now(), UTC)

@@ -1,4 +1,4 @@
-"""Real sshd and nginx, as an ordinary user on a read-only file system, with throwaway accounts."""
+"""Real sshd, nginx and Redis, as an ordinary user on a read-only file system, with throwaway accounts."""
 
 import ctypes
 import socket
@@ -20,7 +20,7 @@ FOLDER, OWN = Path("/run/twin"), Path("/run/host")  # each host sees its own fol
 UID = 1000
 NO_TIME = b"[-]"  # where the collector puts the scenario's time
 
-_SSHD = f"""
+SSHD = f"""
 HostKey {FOLDER}/host-key
 PidFile none
 UsePAM no
@@ -32,13 +32,16 @@ MaxStartups 1000
 MaxSessions 0
 LoginGraceTime 30
 """
+TEMPORARY_PATHS = " ".join(
+    f"{kind}_temp_path {OWN}/{kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+)
 _NGINX = f"""
 daemon off;
 master_process off;
 pid {OWN}/nginx.pid;
 events {{}}
 http {{
-    {" ".join(f"{kind}_temp_path {OWN}/{kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))}
+    {TEMPORARY_PATHS}
     log_format twin '$remote_addr - - {NO_TIME.decode()} "$request" $status $body_bytes_sent "-" "$http_user_agent"';
     access_log syslog:server=unix:{OWN}/log,nohostname twin;
     log_not_found off;
@@ -47,7 +50,7 @@ http {{
 """
 
 
-def _hash(password: str) -> str:
+def hashed(password: str) -> str:
     crypt = ctypes.CDLL("libcrypt.so.1").crypt
     crypt.restype = ctypes.c_char_p
     return str(crypt(password.encode(), b"$5$rounds=1000$twin$").decode())
@@ -70,11 +73,11 @@ def furnish(scenario: Scenario) -> None:
     linux.move(devices, "/dev")
 
     # An unprivileged sshd can only become itself, so all accounts share one user id.
-    hashes = {account(client): _hash(RIGHT) for client in range(scenario.clients.count)}
-    hashes |= {TARGET: _hash(WEAK), "root": _hash(WEAK + RIGHT), "sshd": "*"}
+    hashes = {account(client): hashed(RIGHT) for client in range(scenario.clients.count)}
+    hashes |= {TARGET: hashed(WEAK), "root": hashed(WEAK + RIGHT), "sshd": "*"}
     accounts = {
         "passwd": "".join(f"{name}:x:{UID * (name != 'root')}:{UID}::/:/bin/false\n" for name in hashes),
-        "shadow": "".join(f"{name}:{hashed}:::::::\n" for name, hashed in hashes.items()),
+        "shadow": "".join(f"{name}:{digest}:::::::\n" for name, digest in hashes.items()),
         "group": f"root:x:0:\nusers:x:{UID}:\n",
     }
     for name, text in accounts.items():
@@ -85,7 +88,7 @@ def furnish(scenario: Scenario) -> None:
     (FOLDER / "host-key").write_bytes(asyncssh.generate_private_key("ssh-ed25519").export_private_key())
     # From OpenSSH 9.8 sshd has a defence of its own, which would cloud the comparison.
     penalises = b"persourcepenalties" in Path(programs.find("sshd", "openssh-server")).read_bytes()
-    (FOLDER / "sshd.conf").write_text(_SSHD + "PerSourcePenalties no\n" * penalises)
+    (FOLDER / "sshd.conf").write_text(SSHD + "PerSourcePenalties no\n" * penalises)
     (FOLDER / "nginx.conf").write_text(_NGINX)
     for number in range(PAGES):
         (FOLDER / "pages" / page(number).lstrip("/")).write_text(f"<h1>Page {number}</h1>\n" * 50)
@@ -96,6 +99,8 @@ def _confine(host: Host, groups: list[Path]) -> None:
         (group / "cgroup.procs").write_text("0")
     linux.unshare(linux.MOUNTS)
     linux.bind(FOLDER / "hosts" / host.name, OWN)
+    if (OWN / "shadow").exists():
+        linux.bind(OWN / "shadow", "/etc/shadow")
     linux.set_read_only("/", True)
     for writable in (OWN, "/proc"):
         linux.set_read_only(writable, False)
@@ -109,11 +114,12 @@ def start(network: Network, groups: dict[str, list[Path]]) -> dict[str, socket.s
     commands = {
         "sshd": [programs.find("sshd", "openssh-server"), "-D", "-r", "-f", f"{FOLDER}/sshd.conf"],
         "nginx": ["nginx", "-e", "stderr", "-c", f"{FOLDER}/nginx.conf"],
+        "redis": ["redis-server", "--protected-mode", "no", "--save", "", "--hz", "1", "--dir", str(OWN)],
     }
     linux.sysctl("net.unix.max_dgram_qlen", 4096)
     syslogs, started = {}, []
     for host in (host for host in network.scenario.hosts if host.services):
-        (folder := FOLDER / "hosts" / host.name).mkdir(parents=True)
+        (folder := FOLDER / "hosts" / host.name).mkdir(parents=True, exist_ok=True)
         syslogs[host.name] = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
         syslogs[host.name].bind(str(folder / "log"))
         confine = partial(_confine, host, groups.get(host.name, []))
@@ -136,6 +142,11 @@ def start(network: Network, groups: dict[str, list[Path]]) -> dict[str, socket.s
                 f"{service} did not start on {host.name}: {why or 'its limits may be too tight'}"
             )
     return syslogs
+
+
+def syslog_text(syslog: socket.socket) -> bytes:
+    """The next message, without its priority and its time."""
+    return syslog.recv(8192).partition(b">")[2][len("Jan  1 00:00:00 ") :].rstrip(b"\n\0")
 
 
 def _listens(process: int, service: str) -> bool:

@@ -9,7 +9,7 @@ from tocsin.twin.inside import linux
 from tocsin.twin.jobs import CLOSED_PORT, OPEN_PORT
 from tocsin.twin.scenario import GATEWAY, Link, Scenario
 
-PORTS = {"sshd": 22, "nginx": 80}
+PORTS = {"sshd": 22, "nginx": 80, "redis": 6379}
 MEASURING_PORT = 5001
 TABLE = "inet twin"
 _COUNTERS = {"closed": CLOSED_PORT, "open": OPEN_PORT}

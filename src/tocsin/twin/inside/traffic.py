@@ -17,7 +17,7 @@ from tocsin.twin.plan import Fetch, Intruder, Login, Result, Step, Sweep, Visit
 # Real seconds. The first outlasts one lost SYN, and the second a few lost packets on a busy machine.
 CONNECT, EXCHANGE = 1.5, 8.0
 # Nothing of the user's is read: no configuration, key or agent. The cheapest algorithms keep the pace.
-_SSH: dict[str, Any] = {
+SSH_OPTIONS: dict[str, Any] = {
     **dict.fromkeys(["config", "known_hosts", "client_keys", "agent_path", "gss_host", "x509_trusted_certs"]),
     "preferred_auth": "password",
     "kex_algs": ["curve25519-sha256"],
@@ -66,7 +66,7 @@ class Traffic:
         return Result.REFUSED
 
     async def _log_in(self, source: str, link: socket.socket, step: Login) -> Result:
-        account, result = {"username": step.user, "password": step.password, **_SSH}, Result.REFUSED
+        account, result = {"username": step.user, "password": step.password, **SSH_OPTIONS}, Result.REFUSED
         with suppress(asyncssh.PermissionDenied):
             async with asyncssh.connect(sock=link.dup(), **account) as connection:
                 result = Result.ACCEPTED
