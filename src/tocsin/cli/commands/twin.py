@@ -14,6 +14,7 @@ ScenarioFile = Annotated[
     Path | None,
     typer.Argument(metavar="[SCENARIO]", help="Hosts, links and clients.  [default: the built-in one]"),
 ]
+NetworkPolicyFile = Annotated[Path, typer.Argument(metavar="POLICY", help="From `twin loop -o`.")]
 Keep = Annotated[
     Path | None, typer.Option("-o", "--out", metavar="DIR", help="Keep the policy and the logs here.")
 ]
@@ -127,3 +128,137 @@ def adapt(
         for name, own in result.policies.items()
     }
     emit({"policies": policies, "swaps": list(map(stamp, result.swaps))}, as_json, "\n\n".join(lines))
+
+
+@app.command()
+def loop(
+    scenario: Annotated[
+        str | None,
+        typer.Argument(metavar="[SCENARIO]", help="A loop's scenario, or any network.  [default: company]"),
+    ] = None,
+    episodes: Annotated[
+        int | None,
+        typer.Option(min=4, max=10_000, help="Test episodes for a rule, on average.  [default: 48]"),
+    ] = None,
+    rollout: Annotated[
+        bool, typer.Option("--rollout", help="Also test rollout on top of the policy.")
+    ] = False,
+    report: Report = None,
+    out: Annotated[
+        Path | None, typer.Option("-o", "--out", metavar="JSON", help="Save the policy, with its model.")
+    ] = None,
+    log: Annotated[Path | None, typer.Option(metavar="FILE", help="Save one episode's log.")] = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Identify a whole network in the twin, learn its defence, and prove it there beside tuned baselines.
+
+    Example: tocsin twin loop company -o company.json --report loop.html
+    """
+    from dataclasses import replace
+
+    from tocsin.cli.output import emit, table
+    from tocsin.core.errors import TocsinError
+    from tocsin.core.files import refuse_overwrite, write_text
+    from tocsin.report import twin_loop as pages
+    from tocsin.twin.loop import learning, load_site
+
+    site, written = load_site(scenario), [path for path in (out, log, report) if path]
+    for path in written:
+        refuse_overwrite(path, [scenario])
+        if not path.absolute().parent.is_dir():
+            raise TocsinError("its folder does not exist", path)
+    if len({path.resolve() for path in written}) < len(written):
+        raise TocsinError("two outputs have the same name; give each its own")
+    changed = site.scenario.model_copy(update={"episodes": episodes or site.scenario.episodes})
+    result = learning.loop(replace(site, scenario=changed), seed, rollout)
+    if out:
+        result.policy.save(out)
+    if log:
+        write_text(log, result.log.decode())
+    if report:
+        pages.loop_page(result).write(report)
+    lines = [
+        table(*pages.rules_table(result)),
+        "",
+        pages.verdict(result)[0],
+        *(f"Wrote {path}" for path in written),
+    ]
+    found = {
+        "hosts": len(site.values),
+        "rules": result.rules,
+        "adaptive": result.adaptive,
+        "rounds": result.rounds,
+    }
+    emit(found, as_json, "\n".join(lines))
+
+
+@app.command()
+def watch(
+    policy: NetworkPolicyFile,
+    logs: Annotated[
+        list[Path], typer.Argument(metavar="LOG...", help="The hosts' and the gateway's syslog.")
+    ],
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="Addresses and commands.")] = None,
+    enforce: Annotated[bool, typer.Option("--enforce", help="Act. Without this it is a dry run.")] = False,
+    replay: Annotated[
+        bool, typer.Option("--replay", help="Read to the end on the log's clock, and exit.")
+    ] = False,
+    decisions: Annotated[
+        Path | None, typer.Option(metavar="JSONL", help="Append decisions here, in place of printing them.")
+    ] = None,
+) -> None:
+    """Run a policy from `twin loop` on logs, with your own commands as its actions.
+
+    Example: tocsin twin watch company.json site.log --replay
+    """
+    import json
+    import sys
+    from contextlib import nullcontext
+
+    from tocsin.core.config import load_config
+    from tocsin.core.files import refuse_overwrite
+    from tocsin.twin.loop import load_policy, watching
+
+    refuse_overwrite(decisions, [policy, config, *logs])
+    settings = load_config(config, watching.NetworkWatch) if config else None
+    made = watching.watch(load_policy(policy), logs, settings, enforce=enforce, replay=replay)
+    with decisions.open("a") if decisions else nullcontext(sys.stdout) as file:
+        for decision in made:
+            print(json.dumps(vars(decision)), file=file, flush=True)
+
+
+@app.command()
+def intervene(
+    policy: NetworkPolicyFile,
+    action: Annotated[
+        str, typer.Option(help="What the rule does: block, decoy, isolate, rotate or restore.")
+    ] = "block",
+    method: Annotated[str, typer.Option(help="cbo, bo or random.")] = "cbo",
+    trials: Annotated[int, typer.Option(help="Settings to try in the twin.")] = 8,
+    episodes: Annotated[int, typer.Option(help="Episodes in a trial.")] = 4,
+    replicates: Annotated[int, typer.Option(help="Independent runs.")] = 1,
+    report: Report = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Tune a threshold rule by causal Bayesian optimisation, with the twin as the slow experiment.
+
+    Example: tocsin twin intervene company.json --trials 8
+    """
+    from tocsin import causal
+    from tocsin.cli.output import emit, table
+    from tocsin.core.files import refuse_overwrite
+    from tocsin.report import causal_summary as summary
+    from tocsin.report.causal import comparison_page
+    from tocsin.twin.loop import TwinExperiment, load_policy
+
+    refuse_overwrite(report, [policy])
+    world = TwinExperiment(load_policy(policy), action, episodes)
+    found = causal.intervene(world, method, trials=trials, replicates=replicates, seed=seed)
+    lines = [
+        summary.verdict(found),
+        table(*summary.schedule_rows(found.problem, found.result.typical.schedule)),
+    ]
+    lines += [f"Report: {comparison_page(found, policy.name).write(report)}"] if report else []
+    emit(summary.facts(found), as_json, "\n\n".join(lines))

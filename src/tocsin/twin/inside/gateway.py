@@ -1,4 +1,4 @@
-"""The loop's gateway: it allows the site's flows alone, counts for the sensors, and carries out the defender's orders."""
+"""The loop's gateway: it allows the site's flows alone, counts for the sensors, and obeys the defender."""
 
 import ctypes
 import re
@@ -19,7 +19,10 @@ class Gateway(Network):
 
     def __init__(self, site: Site):
         services = [*(host.services for host in site.network.hosts), SERVICES]
-        hosts = [Host.model_construct(name=str(place), services=own) for place, own in enumerate(services)]
+        hosts = [
+            Host(name="h").model_copy(update={"name": str(place), "services": own})
+            for place, own in enumerate(services)
+        ]
         scenario = Scenario.model_construct(hosts=hosts, links={"internal": Link()})
         self.site, self.decoy, addresses = site, scenario.address(hosts[-1]), site.addresses
         self.ends = [

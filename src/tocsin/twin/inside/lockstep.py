@@ -4,6 +4,7 @@ import os
 import pickle
 import signal
 import sys
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NoReturn
 
@@ -42,9 +43,9 @@ class _Episode:
     def step(self, orders: Orders) -> Report:
         estate, intruder, flows = self._estate, self._intruder, len(orders.blocked)
         estate.gateway.obey(orders)
-        for host in orders.restore.nonzero()[0]:
+        for host in orders.restore.nonzero()[0].tolist():
             (estate.disks[host] / MARK).unlink(missing_ok=True)
-        for host in orders.rotate.nonzero()[0]:
+        for host in orders.rotate.nonzero()[0].tolist():
             estate.rotate(host, self._owners)
         scripts = len(intruder.aims)
         report = Report(
@@ -54,7 +55,9 @@ class _Episode:
             np.full(scripts, -1),
             np.zeros((scripts, len(APPETITES)), np.int64),
             intruder.aims,
-            *(np.zeros(flows, kind) for kind in (np.int64, np.bool_, np.int64)),
+            np.zeros(flows, np.int64),
+            np.zeros(flows, np.bool_),
+            np.zeros(flows, np.int64),
         )
         counts = self._rng.poisson(self._rates).ravel()
         for request in np.repeat(np.arange(len(counts)), counts).tolist():
@@ -67,9 +70,7 @@ class _Episode:
         report.known[1] = intruder.known()
         now = datetime.fromtimestamp(EPOCH + self._steps * estate.site.scenario.step, UTC).isoformat()
         self._steps += 1
-        return Report(
-            **vars(report) | {"log": "".join(f"{now} {line}\n" for line in estate.lines()).encode()}
-        )
+        return replace(report, log="".join(f"{now} {line}\n" for line in estate.lines()).encode())
 
     def _request(self, flow: int, login: bool, orders: Orders) -> bool:
         """Whether a client got what it asked for, after any slips of its own."""
@@ -106,7 +107,7 @@ def serve(site: Site) -> NoReturn:
     """Answer each message on standard input, until it ends."""
     estate = Estate(site)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # sshd's orphans fall to this process, and would pile up
-    while sys.stdin.buffer.peek(1):
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         message = pickle.load(sys.stdin.buffer)
         if isinstance(message, Start):
             episode = _Episode(estate, message)

@@ -8,11 +8,13 @@ from tocsin.core.lazy import lazy_names
 _HOMES = {
     "emulation": ("emulate",),
     "envs": ("FEATURES", "SimulatedEnv", "TwinEnv"),
+    "experiment": ("TwinExperiment",),
     "learning": ("LoopResult", "Score", "loop"),
     "policy": ("NetworkPolicy", "load_policy"),
     "rollout": ("Rollout",),
     "rules": ("Periodic", "Threshold", "play"),
     "simulator": ("Simulator",),
     "site": ("ACTIONS", "LoopScenario", "Site", "load_site"),
+    "watching": ("Decision", "NetworkWatch", "watch"),
 }
 __all__, __getattr__ = lazy_names(__name__, _HOMES)

@@ -25,7 +25,7 @@ class _Twin:
     def __init__(self, site: Site, stack: ExitStack):
         process, self._failure = launch.start(stack)
         self._input = process.stdin.fileno()  # type: ignore[union-attr]
-        self._output = io.BufferedReader(process.stdout)  # type: ignore[type-var, arg-type]
+        self._output = io.BufferedReader(process.stdout)  # type: ignore[type-var]
         self.send((site, {}))
 
     def send(self, message: object) -> None:

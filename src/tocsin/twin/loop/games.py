@@ -1,4 +1,4 @@
-"""Episodes side by side, and the part of a step that is the same in every world: carrying out the defender's actions."""
+"""Episodes side by side, and the part of a step that every world shares: the defender's actions."""
 
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -83,9 +83,9 @@ def carry_out(wiring: Flows, hosts: Records, flows: Records, actions: Ints) -> N
         for f in range(flows.shape[1]):
             flow, target = flows[g, f], wiring.target[f]
             flow.timer, flow.recent = max(0, flow.timer - 1), flow.recent / 2 + ALERTS[flow.symbol]
-            if target >= 0 and not flow.timer:
-                if suspects[target] < 0 or flow.recent > flows[g, suspects[target]].recent:
-                    suspects[target] = f
+            most = flows[g, suspects[target]].recent if suspects[target] >= 0 else -1.0
+            if target >= 0 and not flow.timer and flow.recent > most:
+                suspects[target] = f
         for h in range(count):
             host, action = hosts[g, h], actions[g, h]
             host.action = action

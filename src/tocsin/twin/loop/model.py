@@ -98,7 +98,7 @@ class Counts:
 def _ratio(top: Floats, bottom: Floats, guess: float | Floats, *axes: int) -> Floats:
     """`top` over `bottom`, drawn towards the ratio that pools the first of `axes`, and so on down to a guess."""
     if axes:
-        guess = _ratio(*(each.sum(axis=axes[0], keepdims=True) for each in (top, bottom)), guess, *axes[1:])
+        guess = _ratio(top.sum(axes[0], keepdims=True), bottom.sum(axes[0], keepdims=True), guess, *axes[1:])
     return np.asarray((top + _PULL * guess) / (bottom + _PULL))
 
 

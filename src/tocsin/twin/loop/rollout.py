@@ -66,7 +66,7 @@ class Rollout:
         belief, rows = beliefs(self.policy.site, states), np.arange(len(states.levels))
         host = belief[..., CLEAN].argmin(axis=1)
         rivals = np.argsort(-self.policy.gains(belief)[rows, host], axis=1, kind="stable")[:, 1 : 1 + _RIVALS]
-        return np.c_[0 * rows, 1 + host[:, None] * len(s.ACTIONS) + rivals]
+        return np.column_stack([0 * rows, 1 + host[:, None] * len(s.ACTIONS) + rivals])
 
     def step(self, states: Games, actions: Ints, streams: Stream) -> tuple[Floats, Ints]:
         world = Simulator(self.policy.site, self.policy.model)

@@ -89,9 +89,13 @@ def _advance(
             own = hosts[g, script]
             if not running[script] or (own.aim >= 0 and hosts[g, wiring.target[own.aim]].held):
                 own.aim = -1
-            if running[script] and not own.wary:
-                if _turn(wiring, model, level, hosts[g], flows[g], script, derive(~streams[g], script)):
-                    tallies[g, 1] += values[script]
+            stream = derive(~streams[g], script)
+            if (
+                running[script]
+                and not own.wary
+                and _turn(wiring, model, level, hosts[g], flows[g], script, stream)
+            ):
+                tallies[g, 1] += values[script]
         for h in range(count):
             tallies[g, 0] += values[h] * hosts[g, h].held
     return tallies
