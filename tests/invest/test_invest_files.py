@@ -154,7 +154,7 @@ def test_a_simulator_network(save):
         "nodes: {a: {entry: true, vulnerability: 0.9}, b: {}, c: {high_value: true, vulnerability: 0.4}}\n"
     )
     assert loss(save("n.yaml", network + "edges: [[b, a], [c, b]]"), 1) == pytest.approx(
-        0.9 * 0.5 * 0.4 / math.e
+        42 * 25 * 23 / 101**3 / math.e
     )
     scenario = load_scenario(EXAMPLES / "netsim" / "networks" / "office.yaml", budget=3)
     assert solve(scenario).true_loss < solve(scenario.budgeted(0)).true_loss

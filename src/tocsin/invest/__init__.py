@@ -11,6 +11,7 @@ from tocsin.invest.formats.networks import from_network, from_networkx
 from tocsin.invest.formats.table import read_allocation, write_allocation
 from tocsin.invest.game import Game, Outcome, Stake, solve
 from tocsin.invest.graph import AttackGraph, Draft, Edge, Kind
+from tocsin.invest.hardening import choose_decoys, harden, with_decoys, write_hardened
 from tocsin.invest.load import load_scenario
 from tocsin.invest.plants import der, scada
 from tocsin.invest.scenario import Defender, Scenario
@@ -19,6 +20,8 @@ from tocsin.invest.sweeps import Sweep, sweep
 
 __all__ = [
     "AttackGraph", "Defender", "Draft", "Edge", "Fit", "Game", "Investment", "Kind", "Outcome", "Scenario",
-    "Stake", "Study", "Sweep", "der", "fit_behaviour", "from_network", "from_networkx", "load_scenario",
-    "read_allocation", "scada", "score", "solve", "study", "sweep", "write_allocation",
+    "Stake", "Study", "Sweep", "choose_decoys", "der", "fit_behaviour", "from_network", "from_networkx",
+    "harden", "load_scenario",
+    "read_allocation", "scada", "score", "solve", "study", "sweep", "with_decoys",
+    "write_allocation", "write_hardened",
 ]  # fmt: skip

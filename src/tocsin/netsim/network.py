@@ -1,5 +1,6 @@
 """A network: an undirected graph of hosts, and how a reset redraws it."""
 
+import math
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -110,6 +111,11 @@ class Network:
             graph.add_node(place, **{"entry": False, "high_value": False} | host.attributes())
         graph.add_edges_from(self.edges)
         return graph
+
+
+def attack_chance(skill: float, vulnerability: float) -> float:
+    # The order of operations decides which side of a whole number the score falls on.
+    return math.ceil(((skill * skill) / (skill + (1 - vulnerability))) * 100) / 101 if skill > 0 else 0.0
 
 
 def check_size(nodes: int, edges: float) -> None:

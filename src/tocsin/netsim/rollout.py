@@ -140,14 +140,10 @@ class _Worlds:
         threat = (0.1 * entry + 0.1 * nodes["isolated"] + 0.02) * nodes["danger"]
         concern = np.where(states.in_play, nodes["concern"] + threat, -1)
         chief = np.argsort(-concern, axis=1, kind="stable")[:, : self.nodes]
-        # Hardening pays long after the horizon, so where the tuned heuristic hardens, resting is no option.
-        first, hardens = np.zeros_like(base), np.zeros(len(base), np.bool_)
-        if "reduce" in states.mode.defender.actions:
-            hardens = np.isin(base, states.index("reduce", np.arange(states.board.slots)))
-        columns = [base, np.where(hardens, base, states.index("do_nothing", first))]
+        columns = [base, states.index("do_nothing", np.zeros_like(base))]
         for action in dict.fromkeys(states.mode.defender.actions):
             if action == "scan":
-                columns.append(np.where(hardens, base, states.index(action, first)))
+                columns.append(states.index(action, np.zeros_like(base)))
             elif action == "decoy":
                 columns.append(_edge_at(states, chief[:, 0]))
             elif action != "do_nothing":

@@ -49,6 +49,10 @@ def command(
     output: Annotated[
         Path | None, typer.Option("-o", "--out", metavar="CSV", help="Write the allocation.")
     ] = None,
+    hardened: Annotated[
+        Path | None, typer.Option(metavar="YAML", help="For a simulator's network, write it as hardened.")
+    ] = None,
+    decoys: Annotated[int, typer.Option(min=0, help="With --hardened, also place this many decoys.")] = 0,
     report: Report = None,
     ray: Ray = None,
     as_json: Json = False,
@@ -60,6 +64,7 @@ def command(
     from tocsin import invest
     from tocsin.cli import invest_options as flags
     from tocsin.cli.output import emit, table
+    from tocsin.core.errors import TocsinError
     from tocsin.core.files import refuse_overwrite
     from tocsin.report import invest_summary as summary
 
@@ -76,7 +81,9 @@ def command(
         form=form,
         needs_budget=not score,
     )
-    for path in (output, report):
+    if decoys and not hardened:
+        raise TocsinError("--decoys needs --hardened, the file that they go in")
+    for path in (output, report, hardened):
         refuse_overwrite(path, [*scenario.files, score])
     if score:
         scenario = scenario.joint() if joint else scenario
@@ -88,7 +95,10 @@ def command(
         study = invest.study(
             scenario, joint=joint, rounds=rounds, sweeps=sweep or (), values=swept, budget_curve=bool(report)
         )
-    written = []
+    written, placed = [], list[str]()
+    if hardened:
+        placed = invest.write_hardened(graph, study, decoys, hardened)
+        written.append("\n".join([f"Hardened network: {hardened}", *placed]))
     if output:
         invest.write_allocation(study.investments(), output)
         written.append(f"Allocation: {output}")
@@ -97,6 +107,6 @@ def command(
 
         written.append(f"Report: {study_page(study).write(report)}")
     if as_json:
-        emit(summary.facts(study), True, "")
+        emit(summary.facts(study) | ({"decoys": placed} if hardened else {}), True, "")
     else:
         emit({}, False, "\n\n".join([*summary.blocks(study, table, sweeps=bool(sweep)), *written]))

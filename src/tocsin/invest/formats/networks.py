@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tocsin.netsim.network import Network
 
 OUTSIDE = "(outside)"
+SKILL = 0.5  # as in the simulator's default mode
 
 
 def read_graphml(path: Path) -> Draft:
@@ -55,24 +56,41 @@ def from_networkx(graph: "nx.Graph[Any]") -> Draft:
     return draft
 
 
-def from_network(network: "Network") -> Draft:
-    """A move onto a host succeeds with its vulnerability, and one control a host covers every way in."""
+def node_names(network: "Network") -> list[str]:
     counts = Counter(host.name for host in network.hosts)
-    names = [
-        h.name if counts[h.name] == 1 else f"{h.name} [{place}]" for place, h in enumerate(network.hosts)
-    ]
+    return [h.name if counts[h.name] == 1 else f"{h.name} [{place}]" for place, h in enumerate(network.hosts)]
+
+
+def vulnerabilities(network: "Network") -> list[float]:
     typical = sum(network.placement.vulnerability) / 2
+    return [typical if host.vulnerability is None else host.vulnerability for host in network.hosts]
 
-    def onto(place: int, source: str, kind: str) -> Edge:
-        chance = network.hosts[place].vulnerability
-        return Edge(source, names[place], typical if chance is None else chance, None, kind, (names[place],))
 
-    draft = Draft(labels={name: name for name in names})
-    draft.edges = [onto(place, OUTSIDE, "entry") for place, host in enumerate(network.hosts) if host.entry]
-    draft.sources = [OUTSIDE] * bool(draft.edges)
-    draft.edges += [onto(b, names[a], "move") for ends in network.edges for a, b in (ends, ends[::-1])]
+def from_network(network: "Network", skill: float = SKILL) -> Draft:
+    """A move onto a host has the chance of the simulator's attack on it. One control a host covers every way in.
+
+    The simulator hardens a host only down to a lower bound. So beside each move lies one that has the chance at
+    that bound, and cannot be defended.
+    """
+    from tocsin.netsim.network import attack_chance
+
+    if not 0 < skill <= 1:
+        raise TocsinError(f"found the skill {skill}; expected a number above 0, up to 1")
+    names, own, lowest = node_names(network), vulnerabilities(network), network.placement.vulnerability[0]
+    ways = [(OUTSIDE, place, "entry") for place, host in enumerate(network.hosts) if host.entry]
+    draft = Draft(labels={name: name for name in names}, sources=[OUTSIDE] * bool(ways))
+    ways += [(names[a], b, "move") for ends in network.edges for a, b in (ends, ends[::-1])]
+    for source, place, kind in ways:
+        name, floor = names[place], attack_chance(skill, min(own[place], lowest))
+        draft.edges.append(Edge(source, name, attack_chance(skill, own[place]), None, kind, (name,)))
+        draft.edges.append(Edge(source, name, floor, 0, "at best"))
     draft.losses = {name: 1.0 for name, host in zip(names, network.hosts, strict=True) if host.high_value}
+    draft.notes.append(
+        f"Chances are those of the simulator's attacker at a skill of {skill:g}. "
+        f"No spending takes a vulnerability below {lowest:g}."
+    )
     if unknown := sum(host.vulnerability is None for host in network.hosts):
+        typical = sum(network.placement.vulnerability) / 2
         draft.notes.append(
             f"Hosts with no vulnerability, {unknown:,} in all, get {typical:g}: the middle of the bounds."
         )

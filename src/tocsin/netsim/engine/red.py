@@ -14,6 +14,7 @@ from tocsin.netsim.engine.chance import below, between, pick, uniform
 from tocsin.netsim.engine.graph import adjacent, fatal, queue_neighbours, search, set_compromised, set_seen
 from tocsin.netsim.engine.parts import part
 from tocsin.netsim.engine.state import NOWHERE, Game, Record
+from tocsin.netsim.network import attack_chance
 
 
 @rule
@@ -37,13 +38,14 @@ def red_turn(g: Game, order: int) -> None:
             now.zero_day_clock = 0
 
 
+rule(attack_chance)
+
+
 @rule
 def success_chance(rules: Record, skill: float, vulnerability: float) -> float:
     if rules.always_succeeds:
         return 1.0
-    defence = 0.0 if rules.ignores_defences else 1 - vulnerability
-    # The order of operations decides which side of a whole number the score falls on.
-    return float(np.ceil(((skill * skill) / (skill + defence)) * 100)) / 101 if skill > 0 else 0.0
+    return attack_chance(skill, 1.0 if rules.ignores_defences else vulnerability)
 
 
 @rule

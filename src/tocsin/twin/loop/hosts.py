@@ -13,6 +13,7 @@ import numpy as np
 from tocsin.core.arrays import Floats, Ints
 from tocsin.planning import Pomdp, solve
 from tocsin.planning.observed import optimal_values
+from tocsin.stopping.grid import one_thread
 from tocsin.twin.loop import site as s
 from tocsin.twin.loop.model import Model
 from tocsin.twin.loop.sensors import ALERTS, LOGIN, SYMBOLS
@@ -22,7 +23,7 @@ from tocsin.twin.loop.site import Site
 STATES = ("clean", "probed", "exposed", "compromised", "lingering", "just compromised")
 CLEAN, PROBED, EXPOSED, COMPROMISED, LINGERING, ENTERED = range(len(STATES))
 OBSERVATIONS = ("quiet", "alerts on it", "alerts from it", "a login")
-DISCOUNT, TOLERANCE = 0.95, 0.05
+DISCOUNT = 0.95
 _HELD = 0.05  # the share of the time for which a defended neighbour is taken to be held
 
 
@@ -90,20 +91,23 @@ class HostPlan:
     vectors: Floats
     actions: Ints
     bounds: tuple[float, float]
+    problem: Problem | None = None  # not stored
 
 
 @lru_cache(4096)
-def _solved(problem: Problem, frees: tuple[tuple[float, float], ...], sighted: bool) -> HostPlan:
+def _solved(problem: Problem, frees: tuple[tuple[float, float], ...], tolerance: float | None) -> HostPlan:
+    """With no tolerance, the state is taken to be seen."""
     pomdp = problem.pomdp(frees)
-    if sighted:
+    if tolerance is None:
         values = optimal_values(pomdp)
         return HostPlan(values, np.arange(len(values)), (values[:, CLEAN].max(),) * 2)
-    found = solve(pomdp, TOLERANCE, seconds=60)
+    with one_thread():
+        found = solve(pomdp, tolerance, seconds=60)
     # Waiting before each plan, so that an action's gain over waiting is known at any belief.
     vectors = found.policy.vectors
     waits = pomdp.rewards[s.WAIT] + DISCOUNT * vectors @ pomdp.transitions[s.WAIT].T
     actions = np.r_[np.full(len(waits), s.WAIT), found.policy.actions]
-    return HostPlan(np.r_[waits, vectors], actions, (found.lower_bound, found.upper_bound))
+    return HostPlan(np.r_[waits, vectors], actions, (found.lower_bound, found.upper_bound), problem)
 
 
 def decompose(
@@ -139,7 +143,8 @@ def decompose(
         np.maximum(model.fails[wiring.kind] - model.fails[wiring.kind, :1], 1e-3) * weights.failed_request
     )
     frees = tuple(map(tuple, model.frees.round(2).tolist()))
-    grain = 1.2 if count <= 50 else 4.0  # the ratio between figures that count as different
+    # The ratio between figures that count as different, and the width of the bounds.
+    grain, tolerance = (1.2, 0.05) if count <= 50 else (6.0, 0.2)
     plans, units, losses = {}, np.empty(count), np.zeros(count + 1)
     for host in np.argsort(site.depth, kind="stable").tolist():
         ins, outs = np.flatnonzero(wiring.target == host), slice(wiring.first[host], wiring.first[host + 1])
@@ -164,6 +169,6 @@ def decompose(
         )
         rounded = [grain ** round(math.log(max(each, 1e-4), grain)) for each in astuple(problem)]
         rounded[:7] = np.minimum(rounded[:7], [0.5, 0.7, 0.29, 0.95, 0.95, 0.95, 0.95]).tolist()
-        plans[host] = plan = _solved(Problem(*rounded), frees, sighted)
+        plans[host] = plan = _solved(Problem(*rounded), frees, None if sighted else tolerance)
         losses[host] = unit * max(0, plan.vectors[:, CLEAN].max() - plan.vectors[:, PROBED].max()) / caution
     return [plans[host] for host in range(count)], units
