@@ -109,6 +109,7 @@ def test_watch_with_restarts_raises_the_backtests_alarms(cli, mixed, source_poli
     wide = mixed.models.lottery.model_copy(update={"shifts": [-1.0, 30.0], "chances": [0.5, 0.5]})
     mixed = mixed.model_copy(update={"models": mixed.models.model_copy(update={"lottery": wide})})
     mixed.save(policy := tmp_path / "policy.json")
+    assert policy.stat().st_mode & 0o777 == 0o600
     assert load_policy(policy) == mixed
     ours, plain = (backtest(each, server_log, curves=False) for each in (mixed, source_policy))
     expected = [(alarm.time, alarm.source) for alarm in ours.alarms]

@@ -126,20 +126,22 @@ def defend(
     Example: tocsin harden defend digits.safetensors digits-test.csv --train digits-train.csv --label digit
     --module net.py:Net --scale 16 --shape 8,8
     """
-    from tocsin.core.files import refuse_overwrite
+    from tocsin.core.files import filling, refuse_overwrite
     from tocsin.harden import neural
     from tocsin.harden.neural.defences import files_for
 
     names = listed([defences])
-    for path in (report, *(file for name in names if output for file in files_for(name, output))):
+    files = [file for name in names if output for file in files_for(name, output)]
+    for path in (report, *files):
         refuse_overwrite(path, [model, data, train])
     sweep = neural.Sweep(flags.reals(eps, "--eps"), listed([attacks]), steps, limit, _bounds(within), seed)
     cascade = flags.reals(quantiser_steps, "--quantiser-steps")
     recipe = neural.Recipe(train_eps, epochs, temperature, false_positives, bits, cascade, median)
     network = neural.load_module(model, module=module, allow_code=allow_code)
     known, held_out = _tables([train, data], label, ignore, shape, scale)
-    study = neural.defend(network, known, held_out, names, recipe=recipe, sweep=sweep)
-    _show(study, report, as_json, neural.save_defences(study, output) if output else ())
+    with filling(output or Path(), [file.name for file in files]):
+        study = neural.defend(network, known, held_out, names, recipe=recipe, sweep=sweep)
+        _show(study, report, as_json, neural.save_defences(study, output) if output else ())
 
 
 def faults(

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from tocsin.core.jsonable import jsonable
 from tocsin.core.text import cell_text, is_numeric, printable
@@ -31,3 +32,10 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
         align = str.rjust if is_numeric(cells) else str.ljust
         columns.append([align(text, width) for text in (header, "-" * width, *cells)])
     return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
+
+
+def show_findings(findings: Sequence[Any], as_json: bool) -> None:
+    """Print the results of checks, and exit with 1 if any has failed."""
+    rows = [["ok" if own.ok else "FAILED", own.subject, own.detail] for own in findings]
+    emit({"findings": findings}, as_json, table(["result", "of", "detail"], rows))
+    sys.exit(int(not all(own.ok for own in findings)))

@@ -2,7 +2,6 @@
 
 import hmac
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
@@ -27,7 +26,6 @@ from tocsin.core.errors import TocsinError
 from tocsin.core.examples import EXAMPLES
 from tocsin.core.files import AnyPath
 from tocsin.respond.live import State
-from tocsin.respond.live.watcher import HEARTBEAT
 from tocsin.twin.jobs import LOGS
 
 # A report runs in an origin of its own, so that a doctored one cannot reach the token.
@@ -118,8 +116,7 @@ def _api(folder: Folder, token: str) -> APIRouter:
             status = state.status()
             return {
                 "status": status,
-                "running": time.time() - status.get("saved", 0) < 1.5 * HEARTBEAT
-                and not status.get("stopped"),
+                "running": status["running"],
                 "trace": state.get("trace", []),
                 "alarms": [{**vars(record), "mark": mark} for record, mark in state.alarms()][::-1],
                 "blocks": state.blocks()[-200:],

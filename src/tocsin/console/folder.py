@@ -17,7 +17,7 @@ from tocsin.core.times import iso
 from tocsin.logs import ReadOptions
 from tocsin.logs.recognise import recognise
 from tocsin.report.page import read_header
-from tocsin.respond.live.store import DATABASE
+from tocsin.respond.live.state.store import DATABASE
 from tocsin.twin.jobs import GATEWAY_LOG
 
 MAX_FILES, MAX_DEPTH = 5000, 5

@@ -4,7 +4,7 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from tocsin.core.errors import TocsinError
@@ -32,6 +32,22 @@ def open_database(
     except sqlite3.DatabaseError as error:
         raise TocsinError(f"cannot be opened as a Tocsin {kind} database: {error}", path) from error
     return database
+
+
+def lacks_room(error: BaseException) -> bool:
+    """Whether an error, or its cause, is what a full disk gives."""
+    code = getattr(error, "sqlite_errorcode", 0) or getattr(error.__cause__, "sqlite_errorcode", 0)
+    return code & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+
+
+def open_copy(path: AnyPath, kind: str, migrations: Sequence[str]) -> sqlite3.Connection:
+    """A copy in memory, which takes no room on the disk to make."""
+    copy = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+    with closing(sqlite3.connect(path, _PATIENCE)) as file:
+        file.execute("PRAGMA locking_mode = EXCLUSIVE")  # so it needs no file of shared memory
+        file.backup(copy)
+    _prepare(copy, path, kind, migrations)
+    return copy
 
 
 def is_database(start: bytes, kind: str) -> bool:

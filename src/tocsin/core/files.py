@@ -1,9 +1,10 @@
 """Write files whole or not at all, and keep stored files readable by later releases."""
 
+import hashlib
 import json
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -71,9 +72,9 @@ def _sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def write_text(path: AnyPath, text: str) -> None:
+def write_text(path: AnyPath, text: str, *, private: bool = False) -> None:
     """Write UTF-8 text atomically."""
-    with atomic_write(path) as file:
+    with atomic_write(path, private=private) as file:
         file.write(text.encode(errors="backslashreplace"))
 
 
@@ -86,11 +87,38 @@ def refuse_overwrite(output: AnyPath | None, inputs: Iterable[AnyPath | None]) -
             raise TocsinError(f"writing here would destroy the input {source}; choose another name", output)
 
 
-def save_versioned(path: AnyPath, kind: str, version: int, payload: Mapping[str, Any]) -> None:
+@contextmanager
+def filling(folder: AnyPath, names: Sequence[str], sign: str | None = None) -> Iterator[None]:
+    """Around writing files that the user did not name: only those that Tocsin left there may be replaced.
+
+    Their digests are kept in the folder. Where there are none, a file called `sign` shows an earlier release's output.
+    """
+    paths, note = [Path(folder, name) for name in names], Path(folder, ".tocsin-digests")
+
+    def digest(path: Path) -> str:
+        return f"{hashlib.sha256(path.read_bytes()).hexdigest()}  {path.name}"
+
+    known = note.read_text("utf-8", "replace").splitlines() if note.is_file() else []
+    for path in paths if known or not (sign and Path(folder, sign).exists()) else ():
+        if path.is_file() and digest(path) not in known:
+            raise TocsinError(
+                "this file is yours, and would be destroyed; move it, or choose another folder", path
+            )
+    try:
+        yield
+    finally:
+        if written := [digest(path) for path in paths if path.is_file()]:
+            write_text(note, "\n".join([line for line in known if line[66:] not in names] + written) + "\n")
+
+
+def save_versioned(
+    path: AnyPath, kind: str, version: int, payload: Mapping[str, Any], *, private: bool = False
+) -> None:
     """Write `payload` as readable JSON, after the keys `tocsin` (its kind) and `format_version`."""
     if _KIND in payload or _VERSION in payload:
         raise ValueError(f"the keys {_KIND!r} and {_VERSION!r} are reserved")
-    write_text(path, _readable({_KIND: kind, _VERSION: version, **jsonable(payload, strict=True)}) + "\n")
+    text = _readable({_KIND: kind, _VERSION: version, **jsonable(payload, strict=True)})
+    write_text(path, text + "\n", private=private)
 
 
 def load_versioned(

@@ -88,6 +88,11 @@ class Clock:
         """The time of the event that nothing has yet vouched for."""
         return float(self.state["held"]["log_time"][0]) if len(self.state["held"]) else None
 
+    def turn_back(self, to: float) -> None:
+        """The host's clock was set back. The engine's own time goes on unbroken."""
+        clock = self.state["clock"]
+        clock["offset"], clock["now"] = self.now - to, to
+
     def advance(self, events: Records, vouched: bool = False) -> Records:
         """The events that count, with their times. `vouched` says that the last one's time is believed."""
         if len(self.state["held"]):

@@ -163,8 +163,8 @@ class Policy(Config):
         return self
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the policy as readable JSON, atomically."""
-        save_versioned(path, KIND, VERSION, self.to_dict())
+        """Write the policy as readable JSON, atomically. One that holds a secret key is for its owner alone."""
+        save_versioned(path, KIND, VERSION, self.to_dict(), private=self.models.lottery is not None)
 
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=False)

@@ -5,12 +5,16 @@ import os
 import shutil
 import socket
 import subprocess
+import threading
 import time
 import urllib.request
 from contextlib import ExitStack, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+
+from tocsin.respond.live import WatchConfig, Watcher
 
 
 def wait_until(condition, seconds=90):
@@ -137,3 +141,76 @@ def redis_server(need, tmp_path):
     server.url = f"redis://127.0.0.1:{port}"
     yield server
     server.stop()
+
+
+@pytest.fixture(scope="session")
+def written():
+    return lambda path: [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+@pytest.fixture(scope="session")
+def settle():
+    def poll(watcher):
+        """Poll until nothing is left, and do the chores that come round twice a second."""
+        records = []
+        for _ in range(3):
+            watcher._chores_at = 0
+            records += watcher.poll()
+        return records
+
+    return poll
+
+
+@pytest.fixture
+def log(tmp_path):
+    (tmp_path / "auth.log").touch()
+    return tmp_path / "auth.log"
+
+
+@pytest.fixture
+def guess(log, sshd):
+    def write(source="198.51.100.7", ago=0.0, times=6, user="root", to=log):
+        with to.open("a") as file:
+            file.writelines(sshd(time.time() - ago + k / 100, source, user) for k in range(times))
+
+    return write
+
+
+@pytest.fixture
+def start(source_policy, log, tmp_path):
+    """Open a watcher. A command stands in for the firewall, so that enforcing leaves this host alone."""
+
+    def open_watcher(enforce=False, policy=source_policy, logs=log, state="state", sinks=(), **config):
+        settings = WatchConfig.model_validate({"metrics": None, "commands": {"block": ["true"]}, **config})
+        places = {"state": tmp_path / state, "decisions": tmp_path / "out.jsonl"}
+        return Watcher(policy, logs, config=settings, enforce=enforce, sinks=sinks, **places)
+
+    return open_watcher
+
+
+@pytest.fixture
+def webhook():
+    """`answer(path, body)` gives the status, and any headers."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            status, headers = server.answer(self.path, body)
+            server.asked.append((time.monotonic(), status, self.headers))
+            server.received += [body] * (status < 300)
+            self.send_response(status)
+            for pair in headers.items():
+                self.send_header(*pair)
+            self.end_headers()
+            self.wfile.write(b"ok" * (status == 200))
+
+        def log_message(self, *_):
+            pass
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.received, server.asked, server.answer = [], [], lambda *_: (200, {})
+    server.url = f"http://127.0.0.1:{server.server_port}/secret"
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    yield server
+    server.shutdown()
+    server.server_close()

@@ -20,12 +20,14 @@ def command(
     Example: tocsin demo --out tocsin-demo
     """
     from tocsin.cli.output import emit, table
+    from tocsin.core.files import filling
     from tocsin.report import summary
     from tocsin.report.backtest import backtest_page
     from tocsin.respond.synthetic.demo import NOTICE, demo
 
-    result = demo(out, seed)
-    report = backtest_page(result, "Backtest on synthetic logs", NOTICE).write(out / "report.html")
+    with filling(out, ["policy.json", "report.html"], sign="synthetic-incidents.csv"):
+        result = demo(out, seed)
+        report = backtest_page(result, "Backtest on synthetic logs", NOTICE).write(out / "report.html")
     lines = [NOTICE, "", *summary.policy_lines(result.policy)[:2], "", table(*summary.rule_rows(result)), ""]
     lines += [summary.verdict(result)[0], f"Policy: {out / 'policy.json'}", f"Report: {report}"]
     found = {"report": report, "policy": out / "policy.json", "score": result.ours.score, "synthetic": True}

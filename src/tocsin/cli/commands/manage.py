@@ -1,5 +1,8 @@
 """`tocsin manage`."""
 
+import os
+import sys
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,16 +16,27 @@ if TYPE_CHECKING:
     from tocsin.respond.live import State
 
 app = typer.Typer(help="List and undo a watcher's blocks, and correct it.", no_args_is_help=True)
-Folder = Annotated[Path, typer.Option("--state", metavar="DIR", help="The watcher's state folder.")]
+Folder = Annotated[
+    Path | None,
+    typer.Option(
+        "--state",
+        metavar="DIR",
+        help="The watcher's state folder.  [default: $TOCSIN_STATE, else the one *.state here, else /var/lib/tocsin]",
+    ),
+]
 Host = Annotated[str | None, typer.Option(help="Only on this host.")]
 User = Annotated[str | None, typer.Option(help="Only for this user.")]
 Force = Annotated[bool, typer.Option("--force", help="Even if it was never seen, or is a rule's id.")]
 
 
-def _open(folder: Path) -> "State":
+def _open(folder: Path | None) -> "State":
     from tocsin.respond.live import State
 
-    return State(folder)
+    if named := folder or os.environ.get("TOCSIN_STATE"):
+        return State(named)
+    if len(here := sorted(path.parent for path in Path().glob("*.state/watch.sqlite"))) > 1:
+        raise TocsinError(f"found {' and '.join(map(str, here))}; choose one with --state")
+    return State(here[0] if here else "/var/lib/tocsin")
 
 
 def _show(name: str, rows: list[dict[str, object]], as_json: bool, columns: list[str] | None = None) -> None:
@@ -37,20 +51,89 @@ def _show(name: str, rows: list[dict[str, object]], as_json: bool, columns: list
 
 
 @app.command()
-def status(state: Folder, as_json: Json = False) -> None:
-    """Show the counts that the watcher last saved.
+def status(state: Folder = None, as_json: Json = False) -> None:
+    """Say whether the watcher runs and is healthy. Exits with 1 if none is running.
 
     Example: tocsin manage status --state DIR
     """
     from tocsin.cli.output import emit
+    from tocsin.report.watching import status_lines
 
     with _open(state) as opened:
-        found = {**opened.status(), "muted": opened.muted(), "adaptation_paused": opened.get("paused")}
-    emit(found, as_json, "\n".join(f"{name}: {value}" for name, value in found.items()))
+        windows = [window.to_dict() for window in opened.maintenance().values() if window.end > time.time()]
+        found = opened.status() | {"blocks": len(opened.blocks()), "maintenance": windows}
+        found |= {"muted": opened.muted(), "adaptation_paused": opened.get("paused")}
+    emit(found, as_json, "\n".join(status_lines(found)))
+    sys.exit(int(not found["running"]))
 
 
 @app.command()
-def blocks(state: Folder, as_json: Json = False) -> None:
+def block(
+    address: Annotated[str, typer.Argument(help="An address, or a range such as 198.51.100.0/24.")],
+    length: Annotated[
+        str | None, typer.Option("--for", metavar="DURATION", help="[default: the policy's]")
+    ] = None,
+    state: Folder = None,
+    as_json: Json = False,
+) -> None:
+    """Have the watcher block an address, under its guards.
+
+    Example: tocsin manage block 198.51.100.7 --for 1d --state DIR
+    """
+    from tocsin.cli.output import emit
+    from tocsin.core.units import parse_duration
+
+    with _open(state) as opened:
+        record = opened.block(address, parse_duration(length) if length else None)
+    if not record.enforced:
+        raise TocsinError(
+            f"{record.source} is not blocked: {record.withheld or 'the watcher is in a dry run'}"
+        )
+    emit(vars(record), as_json, f"Decision {record.id}: {record.summary()}.")
+
+
+@app.command()
+def why(address: str, state: Folder = None, as_json: Json = False) -> None:
+    """Say whether an address is blocked, and on what evidence.
+
+    Example: tocsin manage why 198.51.100.7 --state DIR
+    """
+    from tocsin.cli.output import emit
+    from tocsin.report.watching import why_lines
+
+    with _open(state) as opened:
+        held, decisions = opened.why(address)
+    found = {"blocks": held, "decisions": [{**vars(record), "mark": mark} for record, mark in decisions]}
+    emit(found, as_json, "\n".join(why_lines(address, held, decisions)))
+
+
+@app.command()
+def reload(state: Folder = None) -> None:
+    """Have the watcher read its policy and configuration again, and say whether it took them.
+
+    Example: tocsin manage reload --state DIR
+    """
+    with _open(state) as opened:
+        opened.reload()
+    print("The policy and the configuration are reloaded.")
+
+
+@app.command()
+def notify(config: Annotated[Path, typer.Option(metavar="FILE")], as_json: Json = False) -> None:
+    """Send a test to each notification address, and to the webhook.
+
+    Example: tocsin manage notify --config watch.yaml
+    """
+    from tocsin.cli.output import show_findings
+    from tocsin.core.config import load_config
+    from tocsin.respond.live.check import send_test
+    from tocsin.respond.live.config import WatchConfig
+
+    show_findings(send_test(load_config(config, WatchConfig)), as_json)
+
+
+@app.command()
+def blocks(state: Folder = None, as_json: Json = False) -> None:
     """List the blocks and rate limits in force.
 
     Example: tocsin manage blocks --state DIR
@@ -61,7 +144,7 @@ def blocks(state: Folder, as_json: Json = False) -> None:
 
 @app.command()
 def unblock(
-    state: Folder,
+    state: Folder = None,
     address: Annotated[str | None, typer.Argument()] = None,
     everything: Annotated[bool, typer.Option("--all", help="Lift every block.")] = False,
     as_json: Json = False,
@@ -78,7 +161,7 @@ def unblock(
 
 @app.command()
 def alarms(
-    state: Folder, limit: Annotated[int, typer.Option(min=1, max=10**9)] = 50, as_json: Json = False
+    state: Folder = None, limit: Annotated[int, typer.Option(min=1, max=10**9)] = 50, as_json: Json = False
 ) -> None:
     """List the latest decisions.
 
@@ -103,7 +186,7 @@ def alarms(
 
 @app.command()
 def incidents(
-    state: Folder,
+    state: Folder = None,
     incident: Annotated[int | None, typer.Argument(help="Tell this one's story.")] = None,
     limit: Annotated[int, typer.Option(min=1, max=10**9)] = 50,
     as_json: Json = False,
@@ -125,7 +208,7 @@ def incidents(
 def mark(
     alarm: int,
     verdict: Annotated[str, typer.Argument(metavar="true|false")],
-    state: Folder,
+    state: Folder = None,
     incident: Annotated[bool, typer.Option("--incident", help="The number is an incident's.")] = False,
 ) -> None:
     """Mark an alarm, or a whole incident, true or false, for adaptation and for `learn --state`.
@@ -136,16 +219,15 @@ def mark(
         raise TocsinError(unknown("verdict", verdict, ("true", "false")))
     with _open(state) as opened:
         for decision in opened.alarms_of(alarm) if incident else [alarm]:
-            opened.mark(decision, verdict.lower() == "true")
-    what = "Incident" if incident else "Alarm"
-    print(
-        f"{what} {alarm} is marked {verdict.lower()}. To learn from that: tocsin learn LOG... --state {state}"
-    )
+            for own in opened.mark(decision, verdict.lower() == "true"):
+                print(f"The {own.action} on {own.source} is lifted.")
+    what, advice = "Incident" if incident else "Alarm", f"tocsin learn LOG... --state {opened.folder}"
+    print(f"{what} {alarm} is marked {verdict.lower()}. To learn from that: {advice}")
 
 
 @app.command()
 def mute(
-    state: Folder,
+    state: Folder = None,
     signature: Annotated[str | None, typer.Argument()] = None,
     host: Host = None,
     user: User = None,
@@ -167,7 +249,7 @@ def mute(
 
 @app.command()
 def unmute(
-    state: Folder,
+    state: Folder = None,
     signature: Annotated[str | None, typer.Argument()] = None,
     host: Host = None,
     user: User = None,
@@ -184,7 +266,7 @@ def unmute(
 @app.command()
 def always(
     signature: str,
-    state: Folder,
+    state: Folder = None,
     off: Annotated[bool, typer.Option("--off", help="No longer.")] = False,
     force: Force = False,
 ) -> None:
@@ -199,7 +281,7 @@ def always(
 
 @app.command()
 def maintenance(
-    state: Folder,
+    state: Folder = None,
     length: Annotated[
         str | None, typer.Option("--for", metavar="DURATION", help="Declare one this long.")
     ] = None,
@@ -212,8 +294,6 @@ def maintenance(
 
     Example: tocsin manage maintenance --for 2h --state DIR
     """
-    import time
-
     import polars as pl
 
     from tocsin.core.times import parse_times
@@ -235,7 +315,7 @@ def maintenance(
 
 @app.command()
 def policies(
-    state: Folder,
+    state: Folder = None,
     export: Annotated[
         Path | None, typer.Option(metavar="POLICY", help="Write the one in force here.")
     ] = None,
@@ -245,14 +325,17 @@ def policies(
 
     Example: tocsin manage policies --state DIR
     """
+    from tocsin.core.files import refuse_overwrite
+
     with _open(state) as opened:
         if export:
+            refuse_overwrite(export, opened.folder.iterdir())
             opened.policy().save(export)
         _show("policies", [vars(policy) for policy in opened.policies()], as_json)
 
 
 @app.command()
-def rollback(state: Folder, policy: Annotated[int | None, typer.Argument()] = None) -> None:
+def rollback(state: Folder = None, policy: Annotated[int | None, typer.Argument()] = None) -> None:
     """Go back to the policy before, or to a numbered one, and pause adaptation.
 
     Example: tocsin manage rollback --state DIR
@@ -262,7 +345,7 @@ def rollback(state: Folder, policy: Annotated[int | None, typer.Argument()] = No
 
 
 @app.command()
-def resume(state: Folder) -> None:
+def resume(state: Folder = None) -> None:
     """Let adaptation go on after a rollback.
 
     Example: tocsin manage resume --state DIR

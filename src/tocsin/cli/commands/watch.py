@@ -1,5 +1,7 @@
 """`tocsin watch`."""
 
+import re
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -13,20 +15,29 @@ from tocsin.cli.respond_options import PolicyFile
 def command(
     policy: PolicyFile,
     logs: Annotated[
-        list[Path], typer.Argument(metavar="LOG...", help="Logs to follow; - is standard input.")
+        list[str],
+        typer.Argument(
+            metavar="LOG...",
+            help="Files, quoted globs, - for standard input, journal:sshd, syslog://:5514 or https://HOST:9200/INDEX.",
+        ),
     ],
     config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Protected ranges, outlets and limits.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Protected ranges, notifications, the fleet and limits."),
     ] = None,
     state: Annotated[
         Path | None,
         typer.Option(
-            metavar="DIR", help="What survives a restart.  [default: beside the policy; none for a replay]"
+            metavar="DIR",
+            help="What survives a restart.  [default: $TOCSIN_STATE, else beside the policy; none for a replay]",
         ),
     ] = None,
     enforce: Annotated[bool, typer.Option("--enforce", help="Act. Without this it is a dry run.")] = False,
     replay: Annotated[
         bool, typer.Option("--replay", help="Read to the end on the log's clock, and exit.")
+    ] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Check the policy, configuration, logs and permissions, and exit.")
     ] = False,
     decisions: Annotated[
         Path | None, typer.Option(metavar="JSONL", help="Append decisions here, in place of printing them.")
@@ -41,59 +52,74 @@ def command(
     columns: flags.Columns = None,
     as_json: Json = False,
 ) -> None:
-    """Follow logs and respond as the policy says.
+    """Follow logs and respond as the policy says. SIGHUP reloads the policy and the configuration.
 
     Example: tocsin watch policy.json examples/watch/synthetic-auth.log --replay
     """
-    import signal
-    import sys
+    import logging
+    import os
     import threading
 
-    from tocsin.cli.output import emit
-    from tocsin.core.config import load_config
+    from tocsin.cli.output import emit, show_findings
     from tocsin.core.files import refuse_overwrite
-    from tocsin.respond.live import WatchConfig, Watcher
-    from tocsin.respond.live.config import Adapt
+    from tocsin.respond.live import Watcher, service
+    from tocsin.respond.live.inputs.log import service_of
+    from tocsin.respond.live.inputs.named import is_glob, matches
+    from tocsin.respond.live.sinks.local import Printer
 
-    refuse_overwrite(decisions, [policy, config, *logs])
-    settings = load_config(config, WatchConfig) if config else WatchConfig()
-    if adapt and not settings.adapt:
-        settings = settings.model_copy(update={"adapt": Adapt()})
     if state is None and not replay:
-        state = policy.with_name(f"{policy.stem}.{'stdin' if str(logs[0]) == '-' else logs[0].name}.state")
-    stop = threading.Event()
-    handlers = {
-        number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGINT, signal.SIGTERM)
-    }
-    try:
+        name = "stdin" if logs[0] == "-" else Path(logs[0]).name
+        name = re.sub(r"[^\w.-]+", "_", logs[0])[-100:] if service_of(logs[0]) or is_glob(logs[0]) else name
+        state = Path(os.environ.get("TOCSIN_STATE") or policy.with_name(f"{policy.stem}.{name}.state"))
+    own_files = [*logs, *(file for name in logs if is_glob(name) for file in matches(name))]
+    refuse_overwrite(decisions, [policy, config, *own_files, *(state.glob("watch.sqlite*") if state else ())])
+    options = flags.read_options(log_format, tz, year, columns)
+    if check:
+        from tocsin.respond.live.check import check as examine
+
+        return show_findings(
+            list(examine(policy, logs, state or Path(), config, enforce, decisions, options)), as_json
+        )
+    stop, reload, systemd, log = (
+        threading.Event(),
+        threading.Event(),
+        service.Systemd(),
+        logging.getLogger("tocsin"),
+    )
+    # Once its reader has gone a dry run has no purpose, but blocking has.
+    printer = Printer(lambda: None if enforce and not replay else stop.set())
+    with service.signals(stop.set, reload.set), service.unblocking_log():
         with Watcher(
             policy,
             logs,
-            config=settings,
+            config=config,
             state=state,
             enforce=enforce,
             replay=replay,
             decisions=decisions,
             from_end=from_end,
-            options=flags.read_options(log_format, tz, year, columns),
+            adapt=adapt,
+            options=options,
+            sinks=[] if decisions or as_json else [printer],
         ) as watcher:
+            shed = cache(service.shed_memory)  # once, when the backlog has been read
+
+            def alive() -> None:
+                if not watcher.feed.behind and not replay:
+                    shed()
+                systemd.alive(watcher.health.faults)
+                if reload.is_set():
+                    reload.clear()
+                    watcher.reload()
+
             if not replay:
-                mode = (
-                    "enforcing" if enforce else "a dry run: nothing is blocked, sent or run without --enforce"
-                )
-                print(f"tocsin: watching, with state in {state}; {mode}", file=sys.stderr, flush=True)
-            watcher.run(
-                stop, None if decisions or as_json else lambda record: print(record.to_json(), flush=True)
-            )
-            status = watcher.status()
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-    if as_json:
-        emit(status, True, "")
-    else:
-        read, made = sum(status["events"].values()), sum(status["decisions"].values())
-        print(
-            f"tocsin: {read:,} events, {status['late_events']:,} too late; {made:,} decisions",
-            file=sys.stderr,
-        )
+                mode = "enforcing" if enforce else "a dry run: nothing is blocked or run without --enforce"
+                log.warning("watching, with state in %s; %s", state, mode)
+            systemd.tell("READY=1")
+            watcher.run(stop, alive=alive)
+            systemd.tell("STOPPING=1")
+        status = watcher.status()
+        if not as_json:
+            read, made = sum(status["events"].values()), sum(status["decisions"].values())
+            log.warning("%s", f"{read:,} events, {status['late_events']:,} too late; {made:,} decisions")
+    return emit(status, True, "") if as_json else None

@@ -1,8 +1,8 @@
 """Running a policy live: following logs, acting safely, and surviving a restart."""
 
 from tocsin.respond.live.config import WatchConfig
-from tocsin.respond.live.manage import State
 from tocsin.respond.live.record import Record
+from tocsin.respond.live.state.manage import State
 from tocsin.respond.live.watcher import Watcher, watch
 
 __all__ = ["Record", "State", "WatchConfig", "Watcher", "watch"]

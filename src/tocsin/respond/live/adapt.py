@@ -19,9 +19,9 @@ from tocsin.respond.learning.crossfit import MOST_SET_ASIDE
 from tocsin.respond.learning.goal import Goal
 from tocsin.respond.learning.learn import learn_from
 from tocsin.respond.live.config import Adapt
-from tocsin.respond.live.manage import State, around
-from tocsin.respond.live.snapshot import load_names
-from tocsin.respond.live.store import Store, pack, unpack
+from tocsin.respond.live.state.manage import State, around
+from tocsin.respond.live.state.snapshot import load_names
+from tocsin.respond.live.state.store import Store, pack, unpack
 from tocsin.respond.policy import Policy
 from tocsin.respond.windows import IGNORE
 
@@ -33,12 +33,17 @@ KEPT_POLICIES = 200
 
 def collect(store: Store, events: Records, settings: Adapt) -> None:
     """Add events to the sliding window, and drop those that have left it."""
-    last = float(events["time"][-1])
+    last, events = float(events["time"][-1]), events[-MOST_EVENTS:]
     store.db.execute(
         "INSERT INTO recent VALUES (NULL, ?, ?, ?)", (last, len(events), pack({"events": events}))
     )
     store.db.execute(
         "DELETE FROM recent WHERE id < last_insert_rowid() AND last < ?", (last - settings.window,)
+    )
+    store.db.execute(
+        "DELETE FROM recent WHERE id IN (SELECT id FROM (SELECT id, sum(size) OVER (ORDER BY id DESC) AS held "
+        "FROM recent) WHERE held > ?)",
+        (MOST_EVENTS,),
     )
 
 

@@ -22,9 +22,12 @@ COUNTERS = {
     "decisions": ("action", "Decisions since the start."),
     "incidents": (None, "Incidents opened."),
     "withheld": (None, "Actions that a guard or a fault turned into a notice."),
-    "failures": ("part", "Failures of the state, the firewall and the outlets."),
+    "failures": ("part", "Failures of the state and of each sink."),
 }
 GAUGES = {
+    "healthy": (None, "0 while anything keeps the watcher from protecting, or from being heard."),
+    "blocks": (None, "Blocks and limits in force."),
+    "undelivered": ("sink", "Decisions that wait for a sink."),
     "log_healthy": ("log", "0 while a log is silent or cannot be read."),
     "belief": (None, "The belief in an intrusion, on the entity that is nearest to an alarm."),
     "threshold": (None, "The belief at which the first rung acts."),
@@ -44,7 +47,9 @@ class _Status(Collector):
         self._status = status
 
     def collect(self) -> Iterator[Metric]:
-        status = self._status()
+        status = dict(self._status())
+        # A counter that first appears at 1 shows no increase.
+        status["decisions"] = dict.fromkeys(status["actions"], 0) | status["decisions"]
         for family, names in ((CounterMetricFamily, COUNTERS), (GaugeMetricFamily, GAUGES)):
             for name, (label, text) in names.items():
                 metric = family(f"tocsin_{name}", text, labels=[label] if label else [])

@@ -1,214 +1,274 @@
-"""From a decision to a deed: the guards, the firewall, and the outlets."""
+"""From a decision to a deed: the guards, and what is remembered of each action."""
 
+import ipaddress
 import logging
 import secrets
-import sqlite3
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
+from typing import Any
+
+import polars as pl
 
 from tocsin.core.errors import TocsinError
-from tocsin.core.units import HOUR
-from tocsin.respond.decider import NOTIFY, Decision
+from tocsin.core.units import MINUTE
+from tocsin.respond.decider import Decision
 from tocsin.respond.live.config import WatchConfig
-from tocsin.respond.live.firewall import Firewall
-from tocsin.respond.live.guard import Guard
-from tocsin.respond.live.outlets import Courier, DecisionLog, post, run_command
-from tocsin.respond.live.record import FIREWALL_ACTIONS, Record
-from tocsin.respond.live.store import Store
+from tocsin.respond.live.guard import SPECIAL, Guard, own_addresses
+from tocsin.respond.live.record import ALARM, FLEET, HEALTH, MANUAL, NOTIFY, UNBLOCK, InForce, Order, Record
+from tocsin.respond.live.sinks import firewall, registry
+from tocsin.respond.live.sinks.base import Sink
+from tocsin.respond.live.sinks.dispatch import Dispatcher
+from tocsin.respond.live.state.ledger import Ledger
+from tocsin.respond.live.state.store import Store
+from tocsin.respond.live.unenforced import Unenforced
 from tocsin.respond.policy import Policy
+from tocsin.respond.windows import stamp
 
 log = logging.getLogger("tocsin")
 
-FIREWALL_CHECK = 30.0
+WIDEST = {4: 16, 6: 32}  # prefix lengths
+REVIEW = 30.0  # seconds between two looks at all the blocks in force
+CAPPED = "the hourly cap is reached"
+
+
+def notice(now: float, note: str, action: str = NOTIFY, source: str | None = None) -> Decision:
+    """A decision that no policy made."""
+    return Decision(stamp(now), now, source, action, None, None, (), note)
 
 
 class Responder:
-    """A record is planned, saved, carried out and saved again. What a kill cuts short is done at the next start."""
+    """A record is planned, saved, carried out and saved again. What a kill cuts short is done at the next start.
+
+    `local` are the sinks that every run has. A `replay` has no others.
+    """
 
     def __init__(
         self,
         store: Store,
-        policy: Policy,
-        config: WatchConfig,
+        local: Sequence[Sink],
         enforce: bool,
-        decisions: Path | None,
+        replay: bool,
         now: Callable[[], float],
         speed: float,
+        wake: Callable[[], None],
     ):
-        self.store, self.config, self.enforce, self.now, self.speed = store, config, enforce, now, speed
-        self.guard = Guard(config.protect, strict=enforce) if policy.per == "source" else None
-        self.firewall = self._firewall(policy) if enforce else None
-        self.failures, self._checked = 0, time.monotonic()
+        self.store, self.enforce, self.now = store, enforce, now
+        self._local, self._replay, self._speed = local, replay, speed
         self.watcher: str = store.get("watcher") or secrets.token_hex(8)
         store.set("watcher", self.watcher)
-        (self.last_id,) = store.db.execute("SELECT coalesce(max(id), 0) FROM decision").fetchone()
-        self._recent: deque[float] = deque(store.get("recent blocks", []))
-        self.unsaved: dict[int, tuple[Record, bool]] = {}
-        self.log = decisions and DecisionLog(decisions, self.watcher, store.get("logged", 0))
-        self.couriers: dict[str, Courier] = {}
-        if enforce and config.webhook:
-            self.couriers["webhook"] = Courier(
-                "webhook", store.folder, partial(post, config.webhook), once=False
-            )
-        if enforce and config.commands:
-            self.couriers["command"] = Courier(
-                "command", store.folder, lambda r, _: run_command(config, r), once=True
-            )
+        self.ledger = Ledger(store)
+        self.sinks, self.unenforced = Dispatcher(self.ledger, wake), Unenforced()
+        # For our own blocks and for the fleet's: how many were made in each minute.
+        self._made = {kind: Counter(dict(store.get(f"{kind} blocks", []))) for kind in (ALARM, FLEET)}
+        self._lifted: dict[str | None, int] = {}  # the last id at which a source was unblocked
+        self._reviewed = -REVIEW
 
-    def _firewall(self, policy: Policy) -> Firewall | None:
-        own = {rung.action for rung in policy.ladder} - {NOTIFY, *self.config.commands}
-        if missing := own - set(FIREWALL_ACTIONS):
-            raise TocsinError(
-                f"the policy's action {min(missing)!r} has no entry under `commands` in the configuration"
-            )
-        if not own:
-            return None
-        firewall = Firewall(self.config.nftables)
-        self.store.set("nftables", self.config.nftables.table)
-        try:
-            self._reinstate(firewall)
-        except TocsinError as error:
-            raise TocsinError(f"cannot enforce, which takes root or CAP_NET_ADMIN: {error}") from error
-        return firewall
+    def configure(self, policy: Policy, config: WatchConfig) -> None:
+        """Take up a policy and a configuration. If that raises, nothing has changed."""
+        sinks, actions = list(self._local), {rung.action for rung in policy.ladder}
+        holding = {block.sink for block in self.ledger.blocks.values()}
+        sinks += [] if self._replay else registry.notifiers(config)
+        if self.enforce:
+            sinks += registry.enforcers(config, actions, holding, self.watcher, self.now, self._speed)
+        blocks = policy.per == "source" or bool(config.fleet)
+        self.guard, self.config = Guard(config.protect, strict=self.enforce and blocks), config
+        for record in self.sinks.configure(sinks):
+            self._fail(record, "its sink was removed")
+        self._reviewed = -REVIEW
 
-    def _reinstate(self, firewall: Firewall) -> None:
-        """Put back the blocks that a reboot or a flush removed, and lift those on addresses now protected."""
-        now, changes = self.now(), list[tuple[str, str, float | None]]()
-        for source, action, until in self.store.db.execute(
-            "SELECT source, action, until FROM block"
-        ).fetchall():
-            if until > now and self.guard and self.guard.protects(source):
-                self.store.db.execute("DELETE FROM block WHERE source = ?", (source,))
-                changes.append((source, action, None))
-            elif until > now:
-                changes.append((source, action, (until - now) / self.speed))
-        firewall.apply(changes)
+    def resume(self, block_seconds: float) -> None:
+        """Put the blocks back, as after a reboot, and finish what the last run left undone."""
+        self.review()
+        if own := self.sinks.deliveries.get(firewall.NAME):
+            try:
+                own.sink.reconcile(self.sinks.held_by(firewall.NAME))
+            except TocsinError as error:
+                raise TocsinError(f"cannot enforce, which takes root or CAP_NET_ADMIN: {error}") from error
+        if self.enforce:
+            self.unenforced.load(self.store, self.now(), block_seconds)
+        for record in self.ledger.unsettled():
+            actor = self.sinks.actor(record) if record.enforced and record.action != UNBLOCK else None
+            place = self.sinks.places.get(actor.sink.name, {}) if actor and actor.sink.once else {}
+            if place.get("running") == record.id:
+                log.error("the command for decision %d was cut short, and is not run again", record.id)
+                self._fail(record, "the command was cut short")
+            elif not record.enforced or record.action == UNBLOCK or record.id <= place.get("cursor", 0):
+                self.ledger.note(record, done=True)
+            else:
+                self._act(record)
 
-    def resume(self) -> list[Record]:
-        """Finish what the last run left undone, and return the records that it had not carried out."""
-        reached = [courier.done for courier in self.couriers.values()] + (
-            [self.log.written] if self.log else []
-        )
-        query = "SELECT body FROM decision WHERE settled AND id > ? ORDER BY id"
-        self._send(
-            [
-                Record.from_json(body)
-                for (body,) in self.store.db.execute(query, (min(reached, default=2**62),))
-            ]
-        )
-        planned = [
-            Record.from_json(body)
-            for (body,) in self.store.db.execute("SELECT body FROM decision WHERE NOT settled")
-        ]
-        return self.carry_out(
-            [r if self.enforce else replace(r, enforced=False, until=None) for r in planned]
-        )
+    def _record(self, decision: Decision, kind: str, backlog: bool = False, **more: Any) -> Record:
+        self.ledger.last_id += 1
+        deliver = self.enforce and not backlog and kind != FLEET
+        own: dict[str, Any] = {
+            "kind": kind,
+            "backlog": backlog,
+            "deliver": deliver,
+            "made": self.now(),
+            "watcher": self.watcher,
+        }
+        return Record(**vars(decision) | more, **own, id=self.ledger.last_id)
 
-    def plan(self, decision: Decision, block_seconds: float, backlog: bool, kind: str = "alarm") -> Record:
-        """Apply the guards. `backlog` says that the line was in the log before this state first saw it."""
-        self.last_id += 1
+    def plan(
+        self, decision: Decision, seconds: float, kind: str = ALARM, age: float = 0.0, backlog: bool = False
+    ) -> None:
+        """Apply the guards to a decision, whose source is an address or a range, and whose action lasts `seconds`.
+
+        `age` is that of its line. `backlog` says that the line was in the log before this state first saw it.
+        """
+        old, now, source = age > self.config.max_age, self.now(), decision.source
+        withheld = None if decision.action == NOTIFY else self._objection(source, kind, old)
+        if withheld:
+            changes = {"action": NOTIFY, "wanted": decision.action, "withheld": withheld}
+            self.ledger.note(self._record(decision, kind, old and backlog, **changes), done=True)
+            if self.enforce and kind == ALARM:
+                self.unenforced.add(decision, seconds, now - age)
+        elif decision.action == NOTIFY or not self.enforce:
+            self.ledger.note(self._record(decision, kind, old and backlog), done=True)
+        else:
+            held = self.ledger.blocks.get((source or "", decision.action))
+            until = max(now + seconds, held.until if held else 0.0) if source else None
+            self._made.get(kind, Counter())[now // MINUTE] += 1
+            self._act(self._record(decision, kind, enforced=True, until=until))
+
+    def announce(self, fault: str) -> None:
+        self.plan(notice(self.now(), fault), 0, HEALTH)
+
+    def retry(self, events: pl.DataFrame, present: float) -> None:
+        """Act on the sources that are still at it, and whose action has not taken effect."""
+        for decision, seconds in self.unenforced.due(events, present - self.config.max_age, self.now()):
+            if not self._objection(decision.source, ALARM):
+                note = f"decided at {decision.time}, but not in effect until now"
+                self.unenforced.tried(decision.source)
+                self.plan(replace(decision, time=stamp(present), seconds=present, note=note), seconds)
+
+    def obey(self, order: Order, kind: str) -> None:
         now = self.now()
-        old = now - decision.seconds > self.config.max_age
-        record = Record(
-            **vars(decision),
-            id=self.last_id,
-            kind=kind,
-            watcher=self.watcher,
-            deliver=self.enforce and not (old and backlog),
-        )
-        if decision.action != NOTIFY:
-            if withheld := self._objection(decision, old, now):
-                record = replace(record, action=NOTIFY, wanted=decision.action, withheld=withheld)
-            elif self.enforce:
-                self._recent.append(now)
-                record = replace(
-                    record, enforced=True, until=now + block_seconds if decision.source else None
-                )
-        self.unsaved[record.id] = record, False
-        return record
+        if order.action != UNBLOCK:
+            held = self.ledger.blocks.get((order.source or "", order.action))
+            if kind == MANUAL or not held or held.until < now + order.seconds - firewall.SLACK:
+                self.plan(notice(now, order.why, order.action, order.source), order.seconds, kind)
+            return
+        self._lifted[order.source] = self.ledger.last_id
+        self.unenforced.forget(order.source)
+        for source in (
+            [order.source] if order.source else list(dict.fromkeys(s for s, _ in self.ledger.blocks))
+        ):
+            if self._lift(source) or kind == MANUAL:
+                record = self._record(notice(now, order.why, UNBLOCK, source), kind, enforced=self.enforce)
+                self.ledger.note(record, done=True)
 
-    def _objection(self, decision: Decision, old: bool, now: float) -> str | None:
+    def _lift(self, source: str) -> bool:
+        for block in (lifted := self.ledger.lift(source)):
+            self.sinks.lift_from(block.sink)
+        return bool(lifted)
+
+    def protects(self, source: str | None) -> str | None:
+        """Why this address or range must not be blocked."""
+        if not source or "/" not in source or source.endswith("/64"):
+            return source and self.guard.protects(source)
+        network = ipaddress.ip_network(source)
+        if network.prefixlen < WIDEST[network.version]:
+            return f"wider than /{WIDEST[network.version]}"
+        spared = (*SPECIAL, *self.config.protect, *own_addresses())
+        return next(
+            (f"a range that holds {own}" for own in spared if network.overlaps(ipaddress.ip_network(own))),
+            None,
+        )
+
+    def _objection(self, source: str | None, kind: str | None = None, old: bool = False) -> str | None:
         try:
-            if self.guard and decision.source and (why := self.guard.protects(decision.source)):
+            if why := self.protects(source):
                 return f"the source is {why}"
         except TocsinError as error:
             return f"this host's own addresses are not known: {error}"
         if not self.enforce:
             return None
-        if old:
-            return "the line is too old"
-        while self._recent and self._recent[0] <= now - HOUR:
-            self._recent.popleft()
-        return "the hourly cap is reached" if len(self._recent) >= self.config.max_blocks_per_hour else None
+        return "the line is too old" if old else CAPPED if kind and self._is_capped(kind) else None
 
-    def _is_firewalled(self, record: Record) -> bool:
-        return record.until is not None and record.action not in self.config.commands
+    def _is_capped(self, kind: str) -> bool:
+        own = self.config.fleet if kind == FLEET else self.config
+        return own is not None and kind in self._made and self._made[kind].total() >= own.max_blocks_per_hour
 
-    def carry_out(self, records: Sequence[Record]) -> list[Record]:
-        """Change the firewall, then tell the outlets what came of it."""
-        now, done = self.now(), list(records)
-        changes = [
-            (r.source, r.action, (r.until - now) / self.speed)
-            for r in records
-            if self._is_firewalled(r) and r.source and r.until and r.until > now
-        ]
-        try:
-            if changes and self.firewall:
-                self.firewall.apply(changes)
-        except TocsinError as error:
-            self.failures += 1
-            log.error("cannot block: %s", error)
-            failed = {"enforced": False, "until": None, "withheld": f"the firewall failed: {error}"}
-            done = [replace(r, **failed) if self._is_firewalled(r) else r for r in records]  # type: ignore[arg-type]
-        self.unsaved |= {record.id: (record, True) for record in done}
-        self._send(done)
-        return done
+    def _act(self, record: Record) -> None:
+        self.ledger.note(record, done=False)
+        if actor := self.sinks.actor(record):
+            actor.queue.append((record.id, record))
+            actor.offered = record.id
+        else:
+            self._fail(record, f"nothing is set up to {record.action}")
 
-    def _send(self, records: Sequence[Record]) -> None:
-        if self.log:
-            self.log.write(records)
-        for record in (record for record in records if record.deliver):
-            if "webhook" in self.couriers:
-                self.couriers["webhook"].put(record)
-            if "command" in self.couriers and record.action in self.config.commands:
-                self.couriers["command"].put(record)
+    def _was_lifted(self, record: Record) -> bool:
+        return record.id <= max(self._lifted.get(record.source, 0), self._lifted.get(None, 0))
+
+    def _allows(self, record: Record) -> bool:
+        """The guards once more, since a record may have waited."""
+        old = self.now() - record.made > self.config.max_age
+        if why := "it was lifted" if self._was_lifted(record) else self._objection(record.source, None, old):
+            self._fail(record, why)
+        return not why
+
+    def _fail(self, record: Record, why: str) -> None:
+        self.ledger.note(replace(record, enforced=False, until=None, withheld=why), done=True)
+        if (made := self._made.get(record.kind)) and made[record.made // MINUTE] > 0:
+            made[record.made // MINUTE] -= 1
+        if record.kind == ALARM and record.until and not self._was_lifted(record):
+            self.unenforced.add(record, record.until - record.made, record.made)
+
+    def advance(self) -> list[Record]:
+        """Take in what the sinks have done, and prepare their next batches. Returns the records now settled."""
+        for name, record, failure in self.sinks.collect():
+            if failure:
+                self._fail(record, f"{name} {failure}")
+            elif record.source and self._was_lifted(record):
+                self.sinks.lift_from(name)
+                self._fail(record, "it was lifted")
+            else:
+                self.ledger.note(record, done=True)
+                if record.source and record.until:
+                    self.ledger.hold(InForce(record.source, record.action, record.id, record.until, name))
+                    self.unenforced.forget(record.source)
+        settled = self.ledger.settle()
+        self.sinks.prepare(self.now() - self.config.retry_for, self._allows)
+        return settled
+
+    def review(self) -> None:
+        """Forget what has run out, and lift the blocks on addresses that have become protected."""
+        now = self.now()
+        for made in self._made.values():
+            for minute in [minute for minute in made if not 0 <= now // MINUTE - minute < 60]:
+                del made[minute]
+        if time.monotonic() - self._reviewed < REVIEW:
+            return
+        self._reviewed = time.monotonic()
+        self.ledger.expire(now)
+        self.unenforced.expire(now)
+        if not self.sinks.is_working:
+            self._lifted.clear()
+        for source in {source for source, _ in self.ledger.blocks} if self.enforce else ():
+            if (why := self._objection(source)) and why.startswith("the source"):
+                log.warning("the block on %s is lifted: %s", source, why)
+                self._lift(source)
+
+    def faults(self) -> dict[str, str]:
+        found = {name: f"{name} {own.problem}" for name, own in self.sinks.deliveries.items() if own.problem}
+        for kind, whose in ((ALARM, "attackers are not"), (FLEET, "what the fleet blocks is not")):
+            if self.enforce and self._is_capped(kind):
+                found[f"{kind} cap"] = f"{CAPPED}, so {whose} blocked; see max_blocks_per_hour"
+        return found
+
+    def repairs(self) -> list[str]:
+        """What the sinks have had to put right since the last call."""
+        own = self.sinks.deliveries.items()
+        return [f"{name} {each.repairs.pop(0)}" for name, each in own for _ in range(len(each.repairs))]
 
     def save(self) -> None:
-        """Write the records, inside the caller's transaction. Clear `unsaved` once that has committed."""
-        self.store.db.executemany(
-            "INSERT INTO decision VALUES (?, ?, ?, ?, NULL) "
-            "ON CONFLICT DO UPDATE SET settled = excluded.settled, body = excluded.body",
-            ((r.id, r.seconds, settled, r.to_json()) for r, settled in self.unsaved.values()),
-        )
-        self.store.db.executemany(
-            "REPLACE INTO block VALUES (?, ?, ?, ?)",
-            ((r.source, r.action, r.id, r.until) for r in self._settled() if self._is_firewalled(r)),
-        )
-        self.store.db.execute("DELETE FROM block WHERE until < ?", (self.now(),))
-        self.store.set("recent blocks", list(self._recent))
-        # Without a file there is nothing to catch up on when one is given later.
-        self.store.set("logged", self.log.written if self.log else self.last_id)
-
-    def _settled(self) -> Iterable[Record]:
-        return (record for record, settled in self.unsaved.values() if settled)
-
-    def maintain(self) -> None:
-        """Retry the log, and notice when someone has flushed the ruleset."""
-        if self.log:
-            self.log.write([])
-        if self.firewall and time.monotonic() - self._checked > FIREWALL_CHECK:
-            self._checked = time.monotonic()
-            try:
-                if not self.firewall.exists():
-                    log.warning("the nftables table was removed; putting the blocks back")
-                    self._reinstate(self.firewall)
-            except (TocsinError, sqlite3.Error) as error:
-                log.error("cannot check the firewall: %s", error)
-
-    def close(self, patience: float) -> None:
-        for courier in self.couriers.values():
-            courier.close(patience)
+        """Write, inside the caller's transaction."""
+        self.ledger.save()
+        self.store.set("sinks", self.sinks.save())
+        if firewall.NAME in self.sinks.deliveries:
+            self.store.set("nftables", self.config.nftables.table)
+        for kind, made in self._made.items():
+            self.store.set(f"{kind} blocks", list(made.items()))

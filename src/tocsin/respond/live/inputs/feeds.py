@@ -102,7 +102,7 @@ class ReplayFeed:
         self._stream, self._key = stream_events(names, options), "\n".join(map(key_of, names))
         resumable = all(Path(name).is_file() for name in names)
         self._done, self._read = saved.get(self._key, 0) * resumable, 0
-        self.behind, self.ended, self._rest = True, False, no_events()
+        self.behind, self.ended, self.lag, self._rest = True, False, 0.0, no_events()
 
     @property
     def stats(self) -> list[ReadStats]:

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import logging
 import math
 import stat
 import time
@@ -74,10 +73,7 @@ class LiveLog:
         return time.monotonic() - self._heard < LIVELY
 
     def poll(self, now: float | None, latest: float) -> None:
-        before, lines, events = self.problem, self.reader.stats.lines, self._events()
-        for complaint in [*self.follower.losses, *[self.problem] * (self.problem not in (None, before))]:
-            logging.getLogger("tocsin").error("%s %s", self.follower.name, complaint)
-        self.follower.losses.clear()
+        lines, events = self.reader.stats.lines, self._events()
         if self.reader.stats.lines > lines:
             self._heard = time.monotonic()
         self.waiting = events if now is None else self.timing.align(events, now, latest, self.follower.behind)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tocsin.core.intervals import poisson_interval
 from tocsin.core.units import HOUR, WEEK, format_duration
-from tocsin.respond.live.store import Store
+from tocsin.respond.live.state.store import Store
 from tocsin.respond.policy import Policy
 from tocsin.respond.scope import SCOPES
 

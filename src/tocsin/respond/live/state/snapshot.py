@@ -16,8 +16,8 @@ from tocsin.identify.table import Table
 from tocsin.respond.correlation import OPEN_FOR, Case
 from tocsin.respond.engine import Engine
 from tocsin.respond.incident import Incident
-from tocsin.respond.live import format_1
-from tocsin.respond.live.store import Store, pack, unpack
+from tocsin.respond.live.state import format_1
+from tocsin.respond.live.state.store import Store, pack, unpack
 from tocsin.respond.policy import Policy
 from tocsin.respond.trail import REMEMBERED
 

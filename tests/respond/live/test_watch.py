@@ -1,13 +1,10 @@
 import gzip
 import json
-import os
 import signal
 import subprocess
 import sys
-import threading
 import time
 import urllib.request
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 
 import numpy as np
@@ -16,17 +13,10 @@ import pytest
 from tocsin.core.errors import TocsinError
 from tocsin.logs import write_events
 from tocsin.respond import backtest, learn
-from tocsin.respond.live import State, WatchConfig, Watcher, watch
+from tocsin.respond.live import State, WatchConfig, watch
 
 GUESSER = "198.51.100.7"
 TOCSIN = [sys.executable, "-m", "tocsin"]
-
-
-def until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def append(path, text):
@@ -34,66 +24,7 @@ def append(path, text):
         file.write(text if isinstance(text, bytes) else text.encode())
 
 
-def written(path):
-    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
-
-
-def settle(watcher):
-    """Poll until nothing is left, and do the chores that come round twice a second."""
-    records = []
-    for _ in range(3):
-        watcher._chores_at = 0
-        records += watcher.poll()
-    return records
-
-
-@pytest.fixture
-def log(tmp_path):
-    (tmp_path / "auth.log").touch()
-    return tmp_path / "auth.log"
-
-
-@pytest.fixture
-def guess(log, sshd):
-    def write(source=GUESSER, ago=0.0):
-        append(log, "".join(sshd(time.time() - ago + k / 100, source, "root") for k in range(6)))
-
-    return write
-
-
-@pytest.fixture
-def start(source_policy, log, tmp_path):
-    """Open a watcher. A command stands in for the firewall, so that enforcing leaves this host alone."""
-
-    def open_watcher(enforce=False, policy=source_policy, decisions=tmp_path / "out.jsonl", **config):
-        settings = WatchConfig.model_validate({"metrics": None, "commands": {"block": ["true"]}, **config})
-        return Watcher(
-            policy, log, config=settings, state=tmp_path / "state", enforce=enforce, decisions=decisions
-        )
-
-    return open_watcher
-
-
-@pytest.fixture
-def webhook():
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(server.answers.pop(0) if server.answers else 200)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    server.received, server.answers, server.url = [], [], f"http://127.0.0.1:{server.server_port}/secret"
-    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    yield server
-    server.shutdown()
-    server.server_close()
-
-
-def test_a_replay_is_the_backtest_and_never_enforces(cli, fortnight, fortnight_policy, tmp_path):
+def test_a_replay_is_the_backtest_and_never_enforces(cli, fortnight, fortnight_policy, tmp_path, written):
     fortnight_policy.save(policy := tmp_path / "policy.json")
     out = tmp_path / "decisions.jsonl"
     assert cli("watch", policy, fortnight.test, "--replay", "--enforce", "--decisions", out).code == 0
@@ -114,7 +45,7 @@ def test_a_replay_is_the_backtest_on_real_alerts(shared):
     ]
 
 
-def test_a_live_run_in_pieces_is_the_backtest_on_real_alerts(shared, start, log):
+def test_a_live_run_in_pieces_is_the_backtest_on_real_alerts(shared, start, log, settle):
     first, second = (shared / "ait" / "full" / f"{site}.csv.gz" for site in ("fox", "russellmitchell"))
     policy, data, records = learn(first), gzip.decompress(second.read_bytes()), []
     cuts = [0, *sorted(np.random.default_rng(0).integers(len(data), size=11)), len(data)]
@@ -132,7 +63,9 @@ def test_a_live_run_in_pieces_is_the_backtest_on_real_alerts(shared, start, log)
     ]
 
 
-def test_kills_and_rotations_lose_and_repeat_nothing(source_policy, server_log, log, tmp_path):
+def test_kills_and_rotations_lose_and_repeat_nothing(
+    source_policy, server_log, log, tmp_path, written, until
+):
     source_policy.save(policy := tmp_path / "policy.json")
     (config := tmp_path / "watch.yaml").write_text("metrics: null")
     out, data, rng = tmp_path / "out.jsonl", server_log.read_bytes(), np.random.default_rng(1)
@@ -192,7 +125,7 @@ def test_a_second_watcher_is_refused(start):
         start()
 
 
-def test_a_dry_run_sends_and_runs_nothing(start, guess, webhook, tmp_path):
+def test_a_dry_run_sends_and_runs_nothing(start, guess, webhook, tmp_path, settle):
     with start(webhook={"url": webhook.url}, commands={"block": ["touch", str(tmp_path / "ran")]}) as watcher:
         guess()
         assert [(r.action, r.enforced) for r in settle(watcher)] == [("block", False)]
@@ -200,21 +133,22 @@ def test_a_dry_run_sends_and_runs_nothing(start, guess, webhook, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_guards_turn_a_block_into_a_notice(start, guess):
+def test_guards_turn_a_block_into_a_notice(start, guess, settle):
+    guess("198.51.100.1", ago=400)
     with start(enforce=True, protect=["192.0.2.0/28"], max_blocks_per_hour=1) as watcher:
-        guess("198.51.100.1", ago=400)
         for source in ("127.0.0.1", "192.0.2.1", GUESSER, "198.51.100.8"):
             guess(source)
-        records = [record for record in settle(watcher) if record.source]
-    assert [(r.action, r.enforced) for r in records] == [("notify", False)] * 3 + [
-        ("block", True),
-        ("notify", False),
-    ]
+        records = settle(watcher)
+        assert not watcher.status()["healthy"]
+    assert ["cap" in record.note for record in records if record.kind == "health"] == [True]
+    records = [record for record in records if record.source]
+    assert [r.action for r in records] == ["notify", "notify", "notify", "block", "notify"]
     for record, cause in zip(records, ("too old", "loopback", "protected", "", "cap"), strict=True):
         assert cause in (record.withheld or "")
+        assert record.enforced == (not cause)
 
 
-def test_a_command_gets_arguments_and_no_shell(start, guess, tmp_path):
+def test_a_command_gets_arguments_and_no_shell(start, guess, tmp_path, settle):
     keep = "import sys; open(sys.argv[1], 'w').write(repr(sys.argv[2:]) + sys.stdin.read())"
     command = [sys.executable, "-c", keep, str(tmp_path / "ran"), "{source}; $HOME"]
     with start(enforce=True, commands={"block": command}) as watcher:
@@ -223,37 +157,7 @@ def test_a_command_gets_arguments_and_no_shell(start, guess, tmp_path):
     assert (tmp_path / "ran").read_text().startswith(f"['{GUESSER}; $HOME']{{\"time\"")
 
 
-def test_a_webhook_is_retried_and_a_dead_one_stops_nothing(start, guess, webhook, caplog, tmp_path):
-    webhook.answers += [503, 200, 500, 500]
-    with start(enforce=True, webhook={"url": webhook.url, "retries": 1}) as watcher:
-        for source in (GUESSER, "198.51.100.8", "198.51.100.9"):
-            guess(source)
-        settle(watcher)
-        until(lambda: len(webhook.received) == 5)
-    assert [body["id"] for body in webhook.received] == [1, 1, 2, 2, 3]
-    assert "failed on try 2" in caplog.text
-    assert "secret" not in caplog.text
-    assert len(written(tmp_path / "out.jsonl")) == 3
-
-
-@pytest.mark.skipif(not os.access("/dev/full", os.W_OK), reason="needs /dev/full")
-def test_decisions_wait_out_a_full_disk(start, guess, caplog, tmp_path):
-    (out := tmp_path / "full.jsonl").symlink_to("/dev/full")
-    with start(decisions=out) as watcher:
-        watcher.state.db.execute("PRAGMA query_only = ON")
-        guess()
-        assert len(settle(watcher)) == 1
-        assert "No space left" in caplog.text
-        assert "cannot save the state" in caplog.text
-        out.unlink()
-        watcher.state.db.execute("PRAGMA query_only = OFF")
-        settle(watcher)
-    with start(decisions=out) as watcher:
-        assert settle(watcher) == []
-        assert len(written(out)) == len(watcher.state.alarms()) == 1
-
-
-def test_an_overlong_line_is_reported_and_passed(start, guess, log, caplog):
+def test_an_overlong_line_is_reported_and_passed(start, guess, log, caplog, settle):
     with start() as watcher:
         guess("198.51.100.1")
         for _ in range(3):
@@ -265,7 +169,7 @@ def test_an_overlong_line_is_reported_and_passed(start, guess, log, caplog):
     assert "longer than the limit" in caplog.text
 
 
-def test_a_log_that_falls_silent_or_stops_parsing_alarms_once(start, guess, log):
+def test_a_log_that_falls_silent_or_stops_parsing_alarms_once(start, guess, log, settle):
     with start(silent_after="1h") as watcher:
         guess()
         settle(watcher)
@@ -275,18 +179,19 @@ def test_a_log_that_falls_silent_or_stops_parsing_alarms_once(start, guess, log)
         assert ["silent" in record.note for record in settle(watcher) + settle(watcher)] == [True]
 
 
-def test_metrics_are_served_on_loopback(start, guess, log):
+def test_metrics_are_served_on_loopback(start, guess, log, settle):
     with start(metrics={"port": 0}) as watcher:
+        host, port = watcher.metrics.server_address
+        assert b'{action="block"} 0.0' in urllib.request.urlopen(f"http://{host}:{port}/metrics").read()
         guess()
         settle(watcher)
-        host, port = watcher.metrics.server_address
         assert host == "127.0.0.1"
         text = urllib.request.urlopen(f"http://{host}:{port}/metrics").read().decode()
     assert f'tocsin_events_total{{log="{log}"}} 6.0' in text
     assert 'tocsin_decisions_total{action="block"} 1.0' in text
 
 
-def test_the_engineer_can_mute_and_declare_maintenance(cli, start, guess, tmp_path):
+def test_the_engineer_can_mute_and_declare_maintenance(cli, start, guess, tmp_path, settle):
     state = ("--state", tmp_path / "state")
     with start() as watcher:
         guess("198.51.100.1")

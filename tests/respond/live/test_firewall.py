@@ -128,3 +128,43 @@ def test_a_rate_limit_lets_a_few_through_and_expires(network, server_log):
     assert len(network.reach(*[GUESSER] * 4)) == 2
     time.sleep(max(0, decision["until"] + 0.5 - time.time()))
     assert len(network.reach(*[GUESSER] * 4)) == 4
+
+
+RESTORE = """
+import time
+from tocsin.respond.live.config import Nftables
+from tocsin.respond.live.record import InForce
+from tocsin.respond.live.sinks.firewall import Firewall
+
+def blocks(sources):
+    return [InForce(source, "block", 1, time.time() + 10**7, "nftables") for source in sources]
+
+ours, theirs = Firewall(Nftables(), "a" * 16), Firewall(Nftables(), "b" * 16)
+many = blocks(f"10.0.{n >> 8}.{n & 255}" for n in range(3000))
+many += blocks(f"2001:db8:9:{n + 1:x}::/64" for n in range(999))
+print(ours.reconcile(many), theirs.reconcile(blocks(["10.9.0.0/16"])), ours.reconcile(many), sep="\\n")
+print(ours.reconcile(many[1:]), len(ours.lift(None, "a" * 16)), theirs.lift(None, "b" * 16), sep="\\n")
+"""
+
+
+def test_thousands_are_restored_and_another_watchers_are_left_alone(network):
+    assert network.run(*network.server, sys.executable, "-c", RESTORE).splitlines() == [
+        "had lost its rules and had lost 3,999 blocks; that is put right",
+        "had lost 1 blocks; that is put right",
+        "None",
+        "held 1 blocks that the state does not; that is put right",
+        "3998",
+        "[('10.9.0.0/16', 'block')]",
+    ]
+
+
+def test_the_kernel_is_put_right_and_health_says_so(network, source_policy, need, until):
+    network.watch(source_policy)
+    network.guess(GUESSER)
+    network.manage("block", "2001:db8:2::/48", "--for", "1h")
+    for damage in ("flush ruleset", "flush table inet tocsin", "add table inet tocsin { flags dormant; }"):
+        network.run(*network.server, need("nft", "nftables"), damage)
+        until(lambda: '"kind": "health"' in network.watcher.stdout.readline())
+        assert network.reach(GUESSER, GUESSER6, USER, USER6) == [USER, USER6]
+    with pytest.raises(subprocess.CalledProcessError):
+        network.manage("block", "192.0.2.0/24")  # it holds the gateway

@@ -1,7 +1,11 @@
 """Looking into a watcher's state and correcting it, whether or not the watcher is running."""
 
+import ipaddress
 import json
+import shutil
+import sqlite3
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Self
@@ -9,18 +13,21 @@ from typing import Any, Self
 from tocsin.core.config import validate
 from tocsin.core.database import transaction
 from tocsin.core.errors import TocsinError, unknown
-from tocsin.identify.encode import source_key, source_name
+from tocsin.core.units import DAY, format_duration
 from tocsin.identify.names import MAX_NAME_LENGTH
 from tocsin.respond.incident import Incident
 from tocsin.respond.learning.crossfit import AFTER, BEFORE
 from tocsin.respond.live.config import Nftables
-from tocsin.respond.live.firewall import Firewall
-from tocsin.respond.live.record import Record
-from tocsin.respond.live.snapshot import case_from
-from tocsin.respond.live.store import Store
+from tocsin.respond.live.record import BLOCK, MANUAL, UNBLOCK, Record, target_of
+from tocsin.respond.live.sinks.firewall import Firewall
+from tocsin.respond.live.state import requests
+from tocsin.respond.live.state.snapshot import case_from
+from tocsin.respond.live.state.store import HEARTBEAT, Store, is_locked
 from tocsin.respond.policy import Policy
 from tocsin.respond.tuning import Mute, Tuning
 from tocsin.respond.windows import IGNORE, INTRUSION, QUIET, Window, stamp
+
+PATIENCE = 5.0  # seconds to wait for a running watcher
 
 
 @dataclass(frozen=True)
@@ -46,18 +53,32 @@ def around(record: Record, kind: str) -> Window:
     return Window(record.seconds - BEFORE, record.seconds + AFTER, kind, source=record.source)
 
 
+def _overlap(one: str, other: str) -> bool:
+    return one == other or (
+        "/" in one + other and ipaddress.ip_network(one).overlaps(ipaddress.ip_network(other))
+    )
+
+
 class State(Store):
     """A watcher's state folder. A running watcher takes up changes within a second."""
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self.close()
+        if isinstance(error, sqlite3.DatabaseError):
+            with self.explaining():
+                raise error
 
     def status(self) -> dict[str, Any]:
-        """The counts that the watcher last saved. `saved` is when, in Unix seconds."""
-        return dict(self.get("status", {}))
+        """What the watcher last saved, and whether it is `running`. `saved` is when, in Unix seconds."""
+        status = {"faults": [], **self.get("status", {}), "running": is_locked(self.folder)}
+        if status["running"] and time.time() - status.get("saved", 0) > 2 * HEARTBEAT:
+            status["faults"].append(
+                "the watcher has stopped saving its state: the disk is full, or it is stuck"
+            )
+        return status | {"healthy": int(status["running"] and not status["faults"])}
 
     def alarms(self, limit: int = 50, since: float = float("-inf")) -> list[tuple[Record, str | None]]:
         """The latest decisions, oldest first, each with its mark."""
@@ -88,36 +109,104 @@ class State(Store):
         query = "SELECT id FROM decision WHERE seconds >= ? AND json_extract(body, '$.incident') = ?"
         return [id for (id,) in self.db.execute(query, (found.start - 1, incident))]
 
-    def mark(self, decision: int, true: bool) -> None:
-        """Say whether an alarm was a real intrusion. The next learning takes that as a label."""
+    def mark(self, decision: int, true: bool) -> list[Block]:
+        """Say whether an alarm was a real intrusion, for the next learning. A false one's block is lifted."""
+        row = min(decision, 2**62)
         query = "UPDATE decision SET mark = ? WHERE id = ? AND json_extract(body, '$.kind') = 'alarm'"
-        if not self.db.execute(query, (str(true).lower(), min(decision, 2**62))).rowcount:
+        if not self.db.execute(query, (str(true).lower(), row)).rowcount:
             raise TocsinError(f"there is no alarm {decision}; `tocsin manage alarms` lists them", self.folder)
+        query = "SELECT json_extract(body, '$.source') FROM decision WHERE id = ?"
+        if true or not (source := self.db.execute(query, (row,)).fetchone()[0]):
+            return []
+        if any(block.source == source for block in self.blocks()):
+            return self.unblock(source)
+        if is_locked(self.folder):
+            requests.leave(self.folder, requests.FORGIVE, source)
+        return []
 
     def blocks(self) -> list[Block]:
-        rows = self.db.execute("SELECT * FROM block WHERE until > ? ORDER BY decision", (time.time(),))
+        lifted = {order.source for order in requests.waiting(self.folder).values() if order.action == UNBLOCK}
+        query = "SELECT source, action, decision, until FROM block WHERE until > ? ORDER BY decision"
         return [
-            Block(source, action, decision, stamp(round(until))) for source, action, decision, until in rows
+            Block(source, action, decision, stamp(round(until)))
+            for source, action, decision, until in self.db.execute(query, (time.time(),))
+            if lifted.isdisjoint((source, None))
         ]
 
+    def _ask(self, action: str, source: str | None = None, seconds: float = 0.0) -> bool:
+        """Leave a request, and say whether a running watcher has taken it."""
+        path, deadline = requests.leave(self.folder, action, source, seconds), time.monotonic() + PATIENCE
+        while path.exists() and is_locked(self.folder) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return not path.exists()
+
+    def _require_watcher(self) -> None:
+        if not is_locked(self.folder):
+            raise TocsinError("no watcher is running on this state", self.folder)
+
+    def block(self, address: str, seconds: float | None = None) -> Record:
+        """Have the watcher block an address or a range, under its guards; by default for as long as its policy does."""
+        source, (last,) = (
+            target_of(address),
+            self.db.execute("SELECT coalesce(max(id), 0) FROM decision").fetchone(),
+        )
+        self._require_watcher()
+        if seconds is not None and not 1 <= seconds <= 3650 * DAY:
+            raise TocsinError(f"found {format_duration(seconds)}; a block lasts from 1 s to ten years")
+        self._ask(BLOCK, source, seconds or self.policy().block_seconds)
+        deadline, query = time.monotonic() + PATIENCE, "SELECT body FROM decision WHERE id > ? AND +settled"
+        while time.monotonic() < deadline:
+            for (body,) in self.db.execute(query, (last,)).fetchall():
+                if (record := Record.from_json(body)).kind == MANUAL and record.source == source:
+                    return record
+            time.sleep(0.02)
+        raise TocsinError(
+            "the watcher has the request, but has not answered; see `tocsin manage status`", self.folder
+        )
+
     def unblock(self, address: str | None = None) -> list[Block]:
-        """Lift the blocks and limits on an address, or on all, and return them."""
-        try:
-            source = address and source_name(source_key(address))
-        except ValueError:
-            raise TocsinError(f"found {address!r}; expected an IP address") from None
-        lifted = [block for block in self.blocks() if address is None or block.source == source]
-        if address is not None and not lifted:
-            raise TocsinError(f"{source} is not blocked; `tocsin manage blocks` lists what is", self.folder)
-        if lifted:
-            with transaction(self.db):
-                self.db.executemany(
-                    "DELETE FROM block WHERE source = ?", ((block.source,) for block in lifted)
-                )
-                Firewall(Nftables(table=self.get("nftables"))).apply(
-                    (b.source, b.action, None) for b in lifted
-                )
-        return lifted
+        """Lift the blocks and limits on an address or a range, or on all, and return them.
+
+        This takes neither a running watcher nor room on the disk.
+        """
+        source, held = None if address is None else target_of(address), self.blocks()
+        lifted, table = [block for block in held if source in (None, block.source)], self.get("nftables")
+        unsaved = is_locked(self.folder) and shutil.disk_usage(self.folder).free < 2**20
+        if source and not lifted and not unsaved:
+            within = "".join(f", but {b.source} is" for b in held if _overlap(b.source, source))
+            raise TocsinError(
+                f"{source} is not blocked{within}; `tocsin manage blocks` lists what is", self.folder
+            )
+        firewall = Firewall(Nftables(table=table)) if table else None
+        if firewall and lifted and not (is_locked(self.folder) and self.status().get("enforcing")):
+            firewall.check()  # nobody else would lift it, so the state must not let go if this cannot
+        self._ask(UNBLOCK, source)
+        found = []
+        with suppress(TocsinError):  # the watcher has rights that this user may lack
+            found = firewall.lift(source, self.get("watcher")) if firewall else []
+        known = {(block.source, block.action) for block in lifted}
+        return lifted + [Block(*pair, 0, "") for pair in found if pair not in known]
+
+    def reload(self) -> None:
+        """Have the watcher read its configuration and policy again, as SIGHUP does."""
+        self._require_watcher()
+        if not self._ask(requests.RELOAD):
+            raise TocsinError("the watcher has the request, but has not answered", self.folder)
+        if refusal := self.status().get("reload_refused"):
+            raise TocsinError(refusal)
+
+    def why(self, address: str) -> tuple[list[Block], list[tuple[Record, str | None]]]:
+        """The blocks that cover an address, and the latest decisions on it or behind those, with their marks."""
+        source = target_of(address)
+        blocks = [block for block in self.blocks() if _overlap(block.source, source)]
+        sources = json.dumps([source, *(block.source for block in blocks)])
+        query = (
+            "SELECT body, mark FROM decision WHERE json_extract(body, '$.source') IN (SELECT value FROM json_each(?)) "
+            "ORDER BY id DESC LIMIT 10"
+        )
+        return blocks, [(Record.from_json(body), mark) for body, mark in self.db.execute(query, (sources,))][
+            ::-1
+        ]
 
     def tuning(self) -> Tuning:
         """The mutes, and the rules that always alarm."""

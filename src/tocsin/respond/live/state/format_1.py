@@ -13,7 +13,7 @@ from tocsin.identify.evidence.spread import FEW
 from tocsin.identify.records import EVENT, Keys, Records
 from tocsin.respond.engine import Engine
 from tocsin.respond.ladder import belief_key
-from tocsin.respond.live.store import Store, pack, unpack
+from tocsin.respond.live.state.store import Store, pack, unpack
 
 
 def wrote(arrays: dict[str, Any]) -> bool:

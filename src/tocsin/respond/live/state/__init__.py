@@ -1,0 +1,1 @@
+"""What a watcher keeps, and how an engineer looks into it and corrects it."""

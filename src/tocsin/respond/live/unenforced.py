@@ -1,0 +1,78 @@
+"""Actions that were decided but did not take effect: in a dry run, on an old line, past the cap, or by a fault.
+
+The engine keeps quiet about a source for as long as its block would last. So for that long, the source's next
+event brings the action back.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+
+import polars as pl
+
+from tocsin.respond.decider import Decision
+from tocsin.respond.live.record import ALARM, NOTIFY, Record, target_of
+from tocsin.respond.live.state.store import Store
+
+MOST, FIRST_PAUSE = 20_000, 1.0
+
+
+@dataclass
+class _Owed:
+    decision: Decision
+    seconds: float
+    ends: float
+    tries: int = 0
+    not_before: float = 0.0
+
+
+class Unenforced:
+    def __init__(self) -> None:
+        self._owed: dict[str, _Owed] = {}
+
+    def load(self, store: Store, now: float, seconds: float) -> None:
+        query = "SELECT body, mark FROM decision ORDER BY id DESC LIMIT ?"
+        for body, mark in store.db.execute(query, (MOST,)).fetchall()[::-1]:
+            record = Record.from_json(body)
+            if record.source and (record.enforced or mark == "false" or record.action == "unblock"):
+                self.forget(record.source)
+            elif record.kind == ALARM and (action := record.wanted or record.action) != NOTIFY:
+                self.add(record, seconds, record.seconds, action)
+        self.expire(now)
+
+    def add(self, decision: Decision, seconds: float, since: float, action: str | None = None) -> None:
+        """The action would have lasted so many `seconds`, `since` this time on the host's clock."""
+        if not decision.source:
+            return
+        plain = {own.name: getattr(decision, own.name) for own in fields(Decision)}
+        owed = _Owed(replace(Decision(**plain), action=action or decision.action), seconds, since + seconds)
+        if (before := self._owed.pop(decision.source, None)) and before.tries:
+            # A sink that goes on failing is tried ever less often.
+            owed.tries, owed.not_before = before.tries, since + FIRST_PAUSE * 2 ** min(before.tries, 6)
+        self._owed[decision.source] = owed
+        if len(self._owed) > MOST:
+            del self._owed[next(iter(self._owed))]
+
+    def tried(self, source: str | None) -> None:
+        owed = self._owed[source or ""]
+        owed.tries, owed.not_before = owed.tries + 1, owed.ends
+
+    def forget(self, source: str | None) -> None:
+        """One source, or all."""
+        if source is None:
+            self._owed.clear()
+        self._owed.pop(source or "", None)
+
+    def expire(self, now: float) -> None:
+        self._owed = {source: owed for source, owed in self._owed.items() if owed.ends > now}
+
+    def due(self, events: pl.DataFrame, since: float, now: float) -> Iterator[tuple[Decision, float]]:
+        """The actions owed to the sources of these events, from `since` on, and how long each lasts."""
+        if not self._owed:
+            return
+        fresh = pl.col("time").to_physical() >= since * 1e6
+        hostile = events.filter(fresh & ~pl.col("spoofable") & pl.col("outcome").ne_missing("success"))
+        for source in dict.fromkeys(
+            map(target_of, hostile["source"].drop_nulls().unique(maintain_order=True))
+        ):
+            if (owed := self._owed.get(source)) and owed.not_before <= now < owed.ends:
+                yield owed.decision, owed.seconds
