@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -15,7 +16,7 @@ from tocsin.core.errors import TocsinError
 from tocsin.core.units import MINUTE
 from tocsin.respond.decider import Decision
 from tocsin.respond.live.config import WatchConfig
-from tocsin.respond.live.guard import SPECIAL, Guard, own_addresses
+from tocsin.respond.live.guard import REFRESH, SPECIAL, Guard, own_addresses
 from tocsin.respond.live.record import ALARM, FLEET, HEALTH, MANUAL, NOTIFY, UNBLOCK, InForce, Order, Record
 from tocsin.respond.live.sinks import firewall, registry
 from tocsin.respond.live.sinks.base import Sink
@@ -31,6 +32,11 @@ log = logging.getLogger("tocsin")
 WIDEST = {4: 16, 6: 32}  # prefix lengths
 REVIEW = 30.0  # seconds between two looks at all the blocks in force
 CAPPED = "the hourly cap is reached"
+
+
+@lru_cache(maxsize=1)
+def _own_addresses(period: float) -> set[str]:
+    return own_addresses()
 
 
 def notice(now: float, note: str, action: str = NOTIFY, source: str | None = None) -> Decision:
@@ -172,7 +178,7 @@ class Responder:
         network = ipaddress.ip_network(source)
         if network.prefixlen < WIDEST[network.version]:
             return f"wider than /{WIDEST[network.version]}"
-        spared = (*SPECIAL, *self.config.protect, *own_addresses())
+        spared = (*SPECIAL, *self.config.protect, *_own_addresses(time.monotonic() // REFRESH))
         return next(
             (f"a range that holds {own}" for own in spared if network.overlaps(ipaddress.ip_network(own))),
             None,
@@ -201,7 +207,8 @@ class Responder:
             self._fail(record, f"nothing is set up to {record.action}")
 
     def _was_lifted(self, record: Record) -> bool:
-        return record.id <= max(self._lifted.get(record.source, 0), self._lifted.get(None, 0))
+        last = max(self._lifted.get(record.source, 0), self._lifted.get(None, 0))
+        return record.source is not None and record.id <= last
 
     def _allows(self, record: Record) -> bool:
         """The guards once more, since a record may have waited."""
@@ -222,7 +229,7 @@ class Responder:
         for name, record, failure in self.sinks.collect():
             if failure:
                 self._fail(record, f"{name} {failure}")
-            elif record.source and self._was_lifted(record):
+            elif self._was_lifted(record):
                 self.sinks.lift_from(name)
                 self._fail(record, "it was lifted")
             else:
@@ -237,13 +244,13 @@ class Responder:
     def review(self) -> None:
         """Forget what has run out, and lift the blocks on addresses that have become protected."""
         now = self.now()
+        self.ledger.expire(now)
         for made in self._made.values():
             for minute in [minute for minute in made if not 0 <= now // MINUTE - minute < 60]:
                 del made[minute]
         if time.monotonic() - self._reviewed < REVIEW:
             return
         self._reviewed = time.monotonic()
-        self.ledger.expire(now)
         self.unenforced.expire(now)
         if not self.sinks.is_working:
             self._lifted.clear()

@@ -1,6 +1,7 @@
 """The loop of `watch`: read, decide with the one engine, save, act, and look at what came of it."""
 
 import logging
+import math
 import sqlite3
 import tempfile
 import threading
@@ -76,6 +77,9 @@ class Watcher:
             log.warning("a replay never enforces, so this is a dry run")
         self.replay, self.now, self.counts = replay, now, Counter[str]()
         self.listener: Listener | None = None
+        self._fleet_place = (
+            "fleet" if enforce else "fleet, in a dry run"
+        )  # what a dry run heard is not in force
         self.metrics: Any = None
         self._wake, self._taken = threading.Event(), set[Path]()
         self._unsaveable = self._refusal = ""
@@ -115,7 +119,7 @@ class Watcher:
         self.config, self._published = config, self.status()
         self.running.set_adaptation(config.adapt or (Adapt() if self._adapts else None))
         if (fleet := config.fleet) != before.fleet and not self.replay:
-            cursor = self._stop_listening() or self.state.get("fleet", "0")
+            cursor = self._stop_listening() or self.state.get(self._fleet_place, "0")
             self.listener = Listener(fleet, self.responder.watcher, cursor, self._wake.set) if fleet else None
         if config.metrics != before.metrics and not self.replay:
             from tocsin.respond.live.metrics import serve
@@ -226,7 +230,7 @@ class Watcher:
             if path in self._taken:
                 continue
             self._taken.add(path)
-            self._saved_at = 0.0
+            self._saved_at = -math.inf
             if order.action == requests.RELOAD:
                 self.reload()
             elif order.action == requests.FORGIVE:
@@ -252,7 +256,8 @@ class Watcher:
             present, before = {key: text for key, text in faults.items() if text}, self.health.faults.keys()
             for fault in self.health.check(self.config, self._inputs, present, responder.repairs(), now):
                 responder.announce(fault)
-            self._saved_at *= before == self.health.faults.keys()
+            if before != self.health.faults.keys():
+                self._saved_at = -math.inf  # so that `manage status` shows it at once
         self._published = self.status()
 
     def _advance(self) -> list[Record]:
@@ -288,7 +293,7 @@ class Watcher:
                     state.set("feed", self.feed.save())
                     state.set("backlog", self._backlog)
                 if self.listener:
-                    state.set("fleet", self.listener.cursor)
+                    state.set(self._fleet_place, self.listener.cursor)
                 latest, offset = self.running.log_time or self.now(), self.engine.intake.clock.read("offset")
                 responder.ledger.prune(latest - self.config.keep, offset, responder.sinks.told())
                 self._published = self.status()

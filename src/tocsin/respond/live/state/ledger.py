@@ -4,6 +4,7 @@ A record is open until its action has been carried out, and is then settled. Sin
 which is that of the ids unless an action is slow. A record's place in that order is its turn.
 """
 
+import math
 import time
 from dataclasses import dataclass
 from itertools import islice
@@ -31,6 +32,7 @@ class Ledger:
         rows = db.execute("SELECT source, action, decision, until, sink FROM block")
         self.blocks = {(row[0], row[1]): InForce(*row) for row in rows}
         self._actions = {BLOCK, RATE_LIMIT, *(action for _, action in self.blocks)}
+        self._first_end = 0.0
         self._open: dict[int, _Open] = {}
         self._latest: dict[int, Record] = {}  # by turn
         self._unsaved: dict[int, tuple[Record, int]] = {}
@@ -80,6 +82,7 @@ class Ledger:
     def hold(self, block: InForce) -> None:
         self.blocks[block.source, block.action] = block
         self._actions.add(block.action)
+        self._first_end = min(self._first_end, block.until)
         self._changed.add((block.source, block.action))
 
     def lift(self, source: str) -> list[InForce]:
@@ -88,9 +91,12 @@ class Ledger:
         return [self.blocks.pop(key) for key in keys]
 
     def expire(self, now: float) -> None:
+        if now < self._first_end:
+            return
         for key in [key for key, block in self.blocks.items() if block.until <= now]:
             del self.blocks[key]
             self._changed.add(key)
+        self._first_end = min((block.until for block in self.blocks.values()), default=math.inf)
 
     def save(self) -> None:
         """Write, inside the caller's transaction. Call `saved` once that has committed."""
