@@ -143,7 +143,7 @@ ours, theirs = Firewall(Nftables(), "a" * 16), Firewall(Nftables(), "b" * 16)
 many = blocks(f"10.0.{n >> 8}.{n & 255}" for n in range(3000))
 many += blocks(f"2001:db8:9:{n + 1:x}::/64" for n in range(999))
 print(ours.reconcile(many), theirs.reconcile(blocks(["10.9.0.0/16"])), ours.reconcile(many), sep="\\n")
-print(ours.reconcile(many[1:]), len(ours.lift(None, "a" * 16)), theirs.lift(None, "b" * 16), sep="\\n")
+print(ours.reconcile(many[1:]), len(ours.held("a" * 16)), theirs.held("b" * 16), sep="\\n")
 """
 
 

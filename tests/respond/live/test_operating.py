@@ -104,7 +104,8 @@ def test_any_zeroed_page_gives_advice_and_the_file_is_kept(start, guess, settle,
             with start():
                 continue
         except TocsinError as error:
-            refused += "move the folder aside" in str(error) or 1 / 0
+            said, refused = str(error), refused + 1
+        assert "move the folder aside" in said
         assert path.read_bytes() == whole[:page] + bytes(4096) + whole[page + 4096 :]
     assert refused > 10
 

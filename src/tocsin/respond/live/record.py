@@ -82,6 +82,7 @@ class Order(NamedTuple):
     source: str | None
     seconds: float
     why: str
+    made: float = 0.0  # when an engineer gave it
 
 
 def target_of(text: str) -> str:

@@ -69,6 +69,7 @@ class Responder:
         # For our own blocks and for the fleet's: how many were made in each minute.
         self._made = {kind: Counter(dict(store.get(f"{kind} blocks", []))) for kind in (ALARM, FLEET)}
         self._lifted: dict[str | None, int] = {}  # the last id at which a source was unblocked
+        self._lifted_at: dict[str | None, float] = {}  # and when, if by hand
         self._reviewed = -REVIEW
 
     def configure(self, policy: Policy, config: WatchConfig) -> None:
@@ -126,10 +127,14 @@ class Responder:
         """
         old, now, source = age > self.config.max_age, self.now(), decision.source
         withheld = None if decision.action == NOTIFY else self._objection(source, kind, old)
+        # After a restart on a full disk, a line may be judged again that an engineer has since overruled.
+        lifted_at = max(self._lifted_at.get(source, 0), self._lifted_at.get(None, 0))
+        if overruled := source and kind == ALARM and now - age < lifted_at <= now:
+            withheld = None if decision.action == NOTIFY else "it was lifted"
         if withheld:
             changes = {"action": NOTIFY, "wanted": decision.action, "withheld": withheld}
             self.ledger.note(self._record(decision, kind, old and backlog, **changes), done=True)
-            if self.enforce and kind == ALARM:
+            if self.enforce and kind == ALARM and not overruled:
                 self.unenforced.add(decision, seconds, now - age)
         elif decision.action == NOTIFY or not self.enforce:
             self.ledger.note(self._record(decision, kind, old and backlog), done=True)
@@ -158,6 +163,8 @@ class Responder:
                 self.plan(notice(now, order.why, order.action, order.source), order.seconds, kind)
             return
         self._lifted[order.source] = self.ledger.last_id
+        if kind == MANUAL:
+            self._lifted_at[order.source] = order.made
         self.unenforced.forget(order.source)
         for source in (
             [order.source] if order.source else list(dict.fromkeys(s for s, _ in self.ledger.blocks))
@@ -252,6 +259,9 @@ class Responder:
             return
         self._reviewed = time.monotonic()
         self.unenforced.expire(now)
+        self._lifted_at = {
+            key: at for key, at in self._lifted_at.items() if 0 <= now - at < self.config.max_age
+        }
         if not self.sinks.is_working:
             self._lifted.clear()
         for source in {source for source, _ in self.ledger.blocks} if self.enforce else ():

@@ -17,7 +17,7 @@ from typing import Any
 from tocsin.core import programs
 from tocsin.core.errors import TocsinError
 from tocsin.respond.live.config import Nftables
-from tocsin.respond.live.record import BLOCK, RATE_LIMIT, InForce, Record
+from tocsin.respond.live.record import BLOCK, RATE_LIMIT, InForce, Record, target_of
 from tocsin.respond.live.sinks.base import Sink
 
 Element = tuple[str, str]  # a set, and an address in it
@@ -188,24 +188,19 @@ class Firewall(Sink):
             not re.fullmatch("[0-9a-f]{16}", comment := item.get("comment", "")) or comment == self._watcher
         )
 
-    def lift(self, source: str | None, watcher: str) -> list[tuple[str, str]]:
-        """Remove a source, or all, that a watcher put there, without its help. Returns (source, action) pairs."""
-        held = self._elements(self._listing())
-        wanted = source and {element(source, action) for action in (BLOCK, RATE_LIMIT)}
-        found = [
-            key
-            for key, own in held.items()
-            if (key in wanted if wanted else own.get("comment", watcher) == watcher)
-        ]
-        self._change(dict.fromkeys(found))
+    def held(self, watcher: str) -> list[tuple[str, str]]:
+        """The (source, action) pairs that a watcher has put in the kernel."""
+        found = self._elements(self._listing()).items()
         return [
-            (
-                f"{address}/{length}".removesuffix("/32" * (version == "4")),
-                BLOCK if kind == "block" else RATE_LIMIT,
-            )
-            for name, address in found
-            for kind, version, length in [_parts(name)]
+            (target_of(f"{address}/{length}"), BLOCK if kind == "block" else RATE_LIMIT)
+            for (name, address), own in found
+            for kind, _, length in [_parts(name)]
+            if own.get("comment", watcher) == watcher
         ]
+
+    def lift(self, pairs: Iterable[tuple[str, str]]) -> None:
+        """Remove some of those, without the watcher's help."""
+        self._change({element(*pair): None for pair in pairs})
 
 
 def _span(seconds: float) -> str:

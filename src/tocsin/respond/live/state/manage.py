@@ -5,7 +5,6 @@ import json
 import shutil
 import sqlite3
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Self
@@ -170,22 +169,27 @@ class State(Store):
         This takes neither a running watcher nor room on the disk.
         """
         source, held = None if address is None else target_of(address), self.blocks()
-        lifted, table = [block for block in held if source in (None, block.source)], self.get("nftables")
-        unsaved = is_locked(self.folder) and shutil.disk_usage(self.folder).free < 2**20
-        if source and not lifted and not unsaved:
+        lifted = {(block.source, block.action): block for block in held if source in (None, block.source)}
+        firewall = Firewall(Nftables(table=table)) if (table := self.get("nftables")) else None
+        try:
+            # The kernel may hold what the watcher could not yet save.
+            found = firewall.held(self.get("watcher")) if firewall else []
+        except TocsinError as error:
+            if lifted and not (is_locked(self.folder) and self.status().get("enforcing")):
+                raise TocsinError(
+                    f"with no watcher to do it, this takes root or CAP_NET_ADMIN: {error}"
+                ) from error
+            found = []
+        found = [pair for pair in found if source in (None, pair[0])]
+        if source and not lifted and not found and shutil.disk_usage(self.folder).free > 2**20:
             within = "".join(f", but {b.source} is" for b in held if _overlap(b.source, source))
             raise TocsinError(
                 f"{source} is not blocked{within}; `tocsin manage blocks` lists what is", self.folder
             )
-        firewall = Firewall(Nftables(table=table)) if table else None
-        if firewall and lifted and not (is_locked(self.folder) and self.status().get("enforcing")):
-            firewall.check()  # nobody else would lift it, so the state must not let go if this cannot
         self._ask(UNBLOCK, source)
-        found = []
-        with suppress(TocsinError):  # the watcher has rights that this user may lack
-            found = firewall.lift(source, self.get("watcher")) if firewall else []
-        known = {(block.source, block.action) for block in lifted}
-        return lifted + [Block(*pair, 0, "") for pair in found if pair not in known]
+        if firewall:
+            firewall.lift(found)
+        return list(({pair: Block(*pair, 0, "") for pair in found} | lifted).values())
 
     def reload(self) -> None:
         """Have the watcher read its configuration and policy again, as SIGHUP does."""

@@ -13,7 +13,7 @@ _PREFIX = "request "
 
 
 def leave(folder: Path, action: str, source: str | None = None, seconds: float = 0.0) -> Path:
-    path = folder / f"{_PREFIX}{time.time_ns()} {action} {(source or 'all').replace('/', '_')} {seconds:.0f}"
+    path = folder / f"{_PREFIX}{time.time():.6f} {action} {(source or 'all').replace('/', '_')} {seconds:.0f}"
     path.touch()
     return path
 
@@ -24,8 +24,8 @@ def waiting(folder: Path) -> dict[Path, Order]:
     with suppress(OSError):
         for name in sorted(name for name in os.listdir(folder) if name.startswith(_PREFIX)):  # noqa: PTH208
             with suppress(ValueError, TocsinError):
-                _, _, action, source, seconds = name.split()
+                _, made, action, source, seconds = name.split()
                 target = None if source == "all" and action != BLOCK else target_of(source.replace("_", "/"))
                 if action in (BLOCK, UNBLOCK, RELOAD, FORGIVE):
-                    found[folder / name] = Order(action, target, int(seconds), "by hand")
+                    found[folder / name] = Order(action, target, int(seconds), "by hand", float(made))
     return found

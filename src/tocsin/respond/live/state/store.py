@@ -101,35 +101,28 @@ class Store:
             )
         with self.explaining():
             try:
-                self.db = self._open(write=create)
+                self.db = open_database(self.path, "watch", MIGRATIONS, any_thread=True)
+                if create:
+                    self.verify()
+                    self.set("opened", time.time())  # to learn whether there is room
             except (TocsinError, sqlite3.Error) as error:
+                if hasattr(self, "db"):
+                    self.db.close()
                 if not lacks_room(error):
                     raise
                 self.db, self.detached = open_copy(self.path, "watch", MIGRATIONS), True
                 self.db.execute(f"PRAGMA query_only = {not create}")
-            if create:
-                self.verify()
 
     def verify(self) -> None:
         if (verdict := self.db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise sqlite3.DatabaseError(verdict.splitlines()[-1])
-
-    def _open(self, write: bool) -> sqlite3.Connection:
-        database = open_database(self.path, "watch", MIGRATIONS, any_thread=True)
-        try:
-            if write:
-                database.execute("REPLACE INTO setting VALUES ('opened', ?)", (time.time(),))
-        except sqlite3.Error:
-            database.close()
-            raise
-        return database
 
     def attach(self) -> None:
         """Write the copy in memory to disk, and go on there. While the disk is full this raises sqlite3.Error."""
         with closing(sqlite3.connect(self.path)) as file:
             self.db.backup(file)
         try:
-            self.db, self.detached = self._open(write=True), False
+            self.db, self.detached = open_database(self.path, "watch", MIGRATIONS, any_thread=True), False
         except TocsinError as error:
             raise sqlite3.OperationalError(error.message) from error
 
