@@ -1,8 +1,11 @@
 """The loop, on real twins of three hosts."""
 
 import json
+import os
 import socket
+import subprocess
 import sys
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +14,9 @@ from gymnasium.utils.env_checker import check_env
 
 from tocsin.core.errors import TocsinError
 from tocsin.core.examples import EXAMPLES
+from tocsin.core.programs import search_path
 from tocsin.report.twin_loop import loop_page
-from tocsin.twin.launch import PACKAGES
+from tocsin.twin.launch import PACKAGES, isolated
 from tocsin.twin.loop import (
     ACTIONS,
     Rollout,
@@ -25,6 +29,7 @@ from tocsin.twin.loop import (
     load_site,
     loop,
     play,
+    watch,
 )
 from tocsin.twin.loop import site as s
 from tocsin.twin.loop.games import step
@@ -220,3 +225,39 @@ def test_a_damaged_policy_is_refused(saved):
 def test_a_network_that_cannot_be_built_is_refused_by_name(nodes, message):
     with pytest.raises(TocsinError, match=message):
         load_site({"nodes": nodes, "edges": [["a", "b"]]})
+
+
+def test_the_gateway_allows_only_the_edges(result):
+    code = f"""
+import contextlib, itertools
+from tocsin.twin.inside.estate import Estate
+from tocsin.twin.loop import load_site
+estate = Estate(load_site({str(QUICK)!r}))
+for a, b in itertools.permutations(range(4), 2):
+    with contextlib.suppress(ConnectionError):
+        estate.connect(estate.site.addresses[a], estate.site.addresses[b], 22).close()
+        print(f"{{a}}{{b}}")
+"""
+    command = isolated(sys.executable, "-c", code)
+    reached = subprocess.check_output(command, text=True, env=os.environ | {"PATH": search_path()})
+    assert reached.split() == ["01", "10", "12", "21", "30"]
+
+
+def test_watch_follows_a_growing_log(result, tmp_path):
+    class Clock:
+        """Stands in for the wait between steps, and writes each step's lines."""
+
+        def wait(self, seconds):
+            with (tmp_path / "site.log").open("ab") as file:
+                return not file.write(b"".join(next(steps, [b""])))
+
+    steps = (
+        list(lines) for _, lines in groupby(result.log.splitlines(keepends=True), lambda line: line[:20])
+    )
+    (tmp_path / "site.log").write_bytes(result.log)  # what is there at the start is passed over
+    live = [(each.host, each.action) for each in watch(result.policy, [tmp_path / "site.log"], stop=Clock())]
+    assert live
+    (tmp_path / "site.log").write_bytes(result.log)
+    assert live[0] == next(
+        (each.host, each.action) for each in watch(result.policy, [tmp_path / "site.log"], replay=True)
+    )

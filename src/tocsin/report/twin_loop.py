@@ -72,12 +72,16 @@ def _learning_chart(result: LoopResult) -> Spec:
 
 def _prediction_chart(result: LoopResult) -> Spec:
     costs = [max(each.predicted, 1) for each in result.rules.values()]
+    ticks = [step * 10**power for power in range(9) for step in (1, 3)]
     ends = np.array([min(costs) / 1.5, max(costs) * 1.5])
     traces = charts.band(ends, ends, ends / 1.15, ends / 0.85, "", charts.GREY, width=1)
     for place, (name, score) in enumerate(result.rules.items()):
         traces.append(_measured([score.predicted], [score], name, charts.series_colour(place)))
     return charts.chart(
-        traces, x=charts.axis("predicted", log=True), y=charts.axis("measured", log=True), height=420
+        traces,
+        x=charts.axis("predicted", log=True, tickvals=ticks),
+        y=charts.axis("measured", log=True, tickvals=ticks),
+        height=420,
     )
 
 

@@ -21,7 +21,7 @@ from tocsin.twin.loop.site import AnySite, load_site
 
 BASELINES = ("none", "any-alert", "threshold", "periodic")
 _TUNING, _PREDICTING = 5, 40  # simulated episodes, for each that a rule has in the twin
-_WIDTH = 8
+_TWINS, _HOSTS = 8, 120  # running at once
 _CAUTIONS = (1, 2, 4, 8)
 
 
@@ -100,7 +100,7 @@ def loop(source: AnySite = None, seed: int = 0, rollout: bool = False) -> LoopRe
         return Score(mean_cost(play(twin, rule, episodes, seed, purpose)), float(predicted.mean()), episodes)
 
     # Twins mostly wait on their daemons, so several share a core.
-    with emulate(site, min(_WIDTH, scenario.episodes)) as twin:
+    with emulate(site, min(_TWINS, scenario.episodes, max(2, _HOSTS // len(site.values)))) as twin:
         play(twin, Exploring(site, generator(seed, "exploring")), scenario.recording, seed, "recording")
         for number in track(range(scenario.rounds + 1), "learning"):
             simulator = Simulator(site, twin.counts.model())
