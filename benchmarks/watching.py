@@ -1,6 +1,6 @@
 """The speed, memory and reaction time of `tocsin watch`, through the command and with its state on disk.
 
-python benchmarks/watching.py [FOLDER/logs/sshd/OpenSSH_2k.log]
+python benchmarks/watching.py [FOLDER/logs/sshd/OpenSSH_2k.log | idle | year]
 
 Reading sshd logs is timed beside fail2ban-regex, from the package fail2ban. The sample, a real day's log, is
 repeated to a million lines.
@@ -15,14 +15,17 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 from reading import START, measure, write_eve
 
 from tocsin.cli.output import table
+from tocsin.logs import ReadOptions
 from tocsin.respond import learn
+from tocsin.respond.live import watch
 
 TOCSIN = [sys.executable, "-m", "tocsin"]
 
@@ -146,6 +149,46 @@ def reaction(policy, log):
     return np.median(waits), max(waits)
 
 
+def idle(folder):
+    """Memory and CPU after a week's log, and again after a guesser."""
+    write_sshd(log := folder / "log", 20_000, 25)
+    learn(log, per="source").save(folder / "policy.json")
+    with watching(folder / "policy.json", log) as (process, _):
+        while not has_read(process, log):
+            time.sleep(0.1)
+        for moment in ("after its backlog", "after a further guesser", "a minute later"):
+            time.sleep(50 if "minute" in moment else 5)
+            ticks = [cpu_ticks(process), time.sleep(10) or cpu_ticks(process)]
+            found = dict(re.findall(r"(\w+):\s+(\d+) kB", Path(f"/proc/{process.pid}/status").read_text()))
+            sizes = ", ".join(
+                f"{name} {int(found[name]) * 1.024e-3:.0f} MB" for name in ("VmRSS", "RssAnon", "VmHWM")
+            )
+            print(f"{moment}: {sizes}; {(ticks[1] - ticks[0]) / 10:.1f}% of a core")
+            line = "web1 sshd[1]: Failed password for root from 198.51.100.1 port 1 ssh2\n"
+            with log.open("a") as file:
+                file.write(f"{START + timedelta(days=7):%b %e %T} {line}" * 8 * ("backlog" in moment))
+
+
+def cpu_ticks(process):
+    return sum(map(int, Path(f"/proc/{process.pid}/stat").read_text().split()[13:15]))
+
+
+def year(folder):
+    """The state's size through a year of 300 new guessers a day, replayed in parts."""
+    write_sshd(log := folder / "log", 20_000, 25)
+    policy = learn(log, per="source")
+    write_sshd(log, 365 * 300 * 5, 5, days=365)
+    lines, options = log.read_text().splitlines(keepends=True), ReadOptions(tz="UTC", year=START.year)
+    for part in range(1, 7):
+        (piece := folder / f"log{part}").write_text(
+            "".join(lines[(part - 1) * len(lines) // 6 : part * len(lines) // 6])
+        )
+        options = replace(options, year=(START + timedelta(days=365 * (part - 1) / 6)).year)
+        made = len(watch(policy, piece, replay=True, state=folder / "state", options=options))
+        size = sum(file.stat().st_size for file in (folder / "state").iterdir())
+        print(f"month {2 * part}: {made:,} more decisions, and a state of {size / 1e6:.0f} MB", flush=True)
+
+
 def main(folder):
     log, site, source, rows = folder / "log", folder / "site.json", folder / "source.json", []
     for title, size, share in (("EVE, 2% alerts", 10**9, 0.02), ("EVE, all alerts", 10**9, 1.0)):
@@ -164,4 +207,4 @@ def main(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        main(Path(name))
+        {"idle": idle, "year": year}.get("".join(sys.argv[1:]), main)(Path(name))

@@ -165,3 +165,16 @@ def test_no_output_destroys_the_state(files, cli, log):
     assert cli("watch", *files, "--state", "s", "--decisions", database).code == 2
     assert sqlite3.connect(database).execute("PRAGMA quick_check").fetchone() == ("ok",)
     assert database.stat().st_mode & 0o777 == 0o600
+
+
+def test_sources_that_have_long_been_idle_are_forgotten(start, sshd, log, settle, guess):
+    log.write_text(
+        "".join(sshd(time.time() - 200 * 86400 + n, f"10.0.{n >> 8}.{n & 255}") for n in range(1500))
+    )
+    guess(times=2)
+    with start() as watcher:
+        settle(watcher)
+    with start() as watcher:
+        assert watcher.status()["sources"] < 5
+        guess(times=2)
+        assert GUESSER in [record.source for record in settle(watcher)]

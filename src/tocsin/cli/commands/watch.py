@@ -1,7 +1,6 @@
 """`tocsin watch`."""
 
 import re
-from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -59,6 +58,7 @@ def command(
     import logging
     import os
     import threading
+    import time
 
     from tocsin.cli.output import emit, show_findings
     from tocsin.core.files import refuse_overwrite
@@ -102,11 +102,10 @@ def command(
             options=options,
             sinks=[] if decisions or as_json else [printer],
         ) as watcher:
-            shed = cache(service.shed_memory)  # once, when the backlog has been read
 
             def alive() -> None:
                 if not watcher.feed.behind and not replay:
-                    shed()
+                    service.shed_memory(time.monotonic() // 60)
                 systemd.alive(watcher.health.faults)
                 if reload.is_set():
                     reload.clear()

@@ -105,7 +105,7 @@ class WatchConfig(Config):
     max_age: Duration = 5 * MINUTE
     silent_after: Duration | None = HOUR
     no_events_after: Duration | None = DAY
-    keep: Duration = 90 * DAY
+    keep: Duration = 30 * DAY
     retry_for: Duration = 3 * DAY
     webhook: Annotated[Webhook | None, WrapValidator(_secret)] = None
     notify: Annotated[list[Annotated[Notify, WrapValidator(_secret)]], BeforeValidator(_listed)] = Field(

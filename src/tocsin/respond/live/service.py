@@ -12,6 +12,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 _LIBRARY = re.compile(r"^(\w+)-(\w+) r-.p .*\.so[.\d]*\n(?:.*\n)*?Anonymous: +(\d+)", re.MULTILINE)
@@ -41,8 +42,9 @@ class Systemd:
             )
 
 
-def shed_memory() -> None:
-    """Give back what starting took: freed heap, and the pages of libraries, above all those of the compiler.
+@lru_cache(maxsize=1)
+def shed_memory(period: float) -> None:
+    """Once a period, give back what starting or a backlog took: freed heap, and libraries' pages, such as LLVM's.
 
     Only pages that are the same as on disk are dropped, so any that is needed again is simply mapped again.
     """

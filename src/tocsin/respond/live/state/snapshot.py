@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from tocsin.core.units import DAY
 from tocsin.identify.encode import Encoder
 from tocsin.identify.records import joined
 from tocsin.identify.table import Table
@@ -21,6 +22,8 @@ from tocsin.respond.live.state.store import Store, pack, unpack
 from tocsin.respond.policy import Policy
 from tocsin.respond.trail import REMEMBERED
 
+IDLE = 90 * DAY
+_OF_ADDRESSES = (".beliefs", ".sources", ".failing", ".visitors")  # the tables that strangers can fill
 _TRAIL = "trail"
 _UNSAVED_NAMES = "detail"  # an alert's own text only matters to its incident, which keeps it
 
@@ -78,11 +81,25 @@ def case_from(text: str) -> Case:
     return Case(**{**stored, "incident": Incident.restore(stored["incident"])})
 
 
+def _forget_idle(table: Table, before: float) -> None:
+    """Drop the rows last used before this time, once they are enough to be worth writing the table afresh."""
+    worth = table.index["worth"][1 : len(table) + 1]
+    idle = (worth > 0) & (worth < before)  # what a policy put there has no time
+    if idle.sum() > max(1000, len(table) / 8):
+        kept = np.append(0, 1 + np.flatnonzero(~idle))
+        index = table.index.take(kept)
+        index[0]["next"], index[0]["bucket"] = len(kept), 0
+        table.apply([{"slots": np.arange(len(kept)), "index": index, "rows": table.rows.take(kept)}])
+        table.is_new = True
+
+
 def save(store: Store, engine: Engine) -> None:
     """Write the state, inside the caller's transaction. Call `saved` once that has committed."""
     _save_names(store, engine.encoder)
     decider, arrays = engine.decider, {}
     for name, held in _flat(engine).items():
+        if isinstance(held, Table) and name.endswith(_OF_ADDRESSES):
+            _forget_idle(held, engine.intake.clock.now - IDLE)
         if not isinstance(held, Table):
             arrays[name] = held
         elif len((changes := held.changes(_start_afresh(store, name, len(held), held.is_new)))["slots"]) > 1:
