@@ -12,7 +12,6 @@ import polars as pl
 from tocsin import planning
 from tocsin.core.seeds import generator
 from tocsin.identify.records import REASONS
-from tocsin.netsim.episode import load_episode
 from tocsin.report.planning import belief_text
 from tocsin.respond import Engine, load_policy
 from tocsin.respond.decider import NOTIFY, Decider
@@ -141,18 +140,4 @@ def pomdp_episode(path: Path, seed: int) -> Subject:
         observation=pl.col("observation") + "; it chooses " + pl.col("action"),
         action=pl.when(pl.col("action") != routine).then("action"),
     )
-    return lambda _: table
-
-
-def network_episode(path: Path) -> Subject:
-    """Its defenders hold no belief and no threshold. The share of hosts seen to be compromised stands in."""
-    episode, rows = load_episode(path), []
-    for step, frame in enumerate(episode.frames):
-        names = episode.names
-        attacks = [f"{attack.kind} on {names[attack.target]}" for attack in frame.attacks if attack.detected]
-        action = frame.blue and frame.blue + ("" if frame.node is None else f" {names[frame.node]}")
-        share = float(to_log_odds(min(1, len(frame.seen) / episode.hosts)))
-        observation = "; ".join([f"{len(frame.seen)} seen compromised", *attacks])
-        rows.append((f"t = {step}", None, observation, None, share, None, action, bool(frame.compromised)))
-    table = pl.DataFrame(rows, STEP_SCHEMA, orient="row")
     return lambda _: table

@@ -8,6 +8,7 @@ from tocsin.respond.incident import Clue, Incident
 from tocsin.respond.learning.goal import Costs
 from tocsin.respond.learning.learn import learn
 from tocsin.respond.policy import Policy, load_policy
+from tocsin.respond.ranking import Ranking, rank
 from tocsin.respond.tuning import Mute, Tuning
 from tocsin.respond.windows import Window, read_incidents
 
@@ -21,10 +22,12 @@ __all__ = [
     "Incident",
     "Mute",
     "Policy",
+    "Ranking",
     "Tuning",
     "Window",
     "backtest",
     "learn",
     "load_policy",
+    "rank",
     "read_incidents",
 ]

@@ -1,21 +1,29 @@
 """Stretches of time that someone has labelled: the incidents file, and the engineer's corrections."""
 
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from os import PathLike
 
 import numpy as np
+import polars as pl
 
 from tocsin.core.arrays import Bools
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.tables import find_column, optional_column, read_table
 from tocsin.core.times import iso, parse_times
+from tocsin.core.units import HOUR
 from tocsin.identify.encode import Encoder, source_key
 from tocsin.identify.records import Records
 
 INTRUSION, IGNORE, QUIET = KINDS = ("intrusion", "ignore", "quiet")
 # An intrusion's last alerts may be logged a little after it ends.
 GRACE = 60.0
+_CLASSES = {
+    **dict.fromkeys(("attack", "intrusion", "malicious", "true", "true positive", "tp", "1"), INTRUSION),
+    **dict.fromkeys(("benign", "quiet", "normal", "harmless", "false", "false positive", "fp", "0"), QUIET),
+    **dict.fromkeys(("ignore", "unclear", "unsure", "unknown"), IGNORE),
+}
 
 
 def stamp(seconds: float) -> str:
@@ -73,8 +81,13 @@ def covered(windows: Iterable[Window], events: Records, encoder: Encoder) -> Boo
 
 
 def read_incidents(path: str | PathLike[str], tz: str | None = None) -> list[Window]:
-    """Read a table with `start` and `end`, and optionally `site`, `kind`, `source` and `host`."""
+    """Read a table with `start` and `end`, and optionally `site`, `kind`, `source` and `host`.
+
+    Or read the `labels.csv` of a triage desk that worked on `rank`'s table.
+    """
     frame = read_table(path, header=True, text=True)
+    if "labelled_by" in frame.columns and not optional_column(frame, "start"):
+        return _from_labels(frame, path, tz)
     starts, ends = (
         parse_times(frame[find_column(frame, name, path)], tz, file=path).dt.epoch("us") / 1e6
         for name in ("start", "end")
@@ -97,6 +110,24 @@ def read_incidents(path: str | PathLike[str], tz: str | None = None) -> list[Win
             raise TocsinError(f"found the source {source!r}; expected an IP address", path, place) from None
         windows.append(Window(start, end, kind, site, source, host))
     return windows
+
+
+def _from_labels(frame: pl.DataFrame, path: str | PathLike[str], tz: str | None) -> list[Window]:
+    """A window for each alert that a person labelled. A host's attacks within an hour are one intrusion."""
+    frame = frame.filter(~pl.col("labelled_by").is_in(["model", "none"]))
+    times = parse_times(frame[find_column(frame, "time", path)], tz, file=path).dt.epoch("us") / 1e6
+    owners = (frame[name] if name in frame.columns else [None] * len(frame) for name in ("source", "host"))
+    windows = []
+    for time, label, source, host in zip(
+        times, frame[find_column(frame, "label", path)], *owners, strict=True
+    ):
+        if not (kind := _CLASSES.get(re.sub(r"[\s_-]+", " ", label or "").lower())):
+            raise TocsinError(unknown("class", label, _CLASSES), path)
+        windows.append(
+            Window(time - 1e-3, time + (HOUR if kind == INTRUSION else 1e-3), kind, None, source, host)
+        )
+    attacks = merged(of_kind(windows, (INTRUSION,)))
+    return [replace(window, end=window.end - HOUR) for window in attacks] + of_kind(windows, (QUIET,))
 
 
 def merged(windows: Iterable[Window]) -> list[Window]:
