@@ -36,7 +36,7 @@ def data_sets(folder):
 
 def main(folder):
     logging.disable(logging.WARNING)
-    rows, held, cases = [], 0, 0
+    rows, held, cases, incidents, weeks = [], 0, 0, 0, 0.0
     for name, events, labels, per in data_sets(folder):
         start, end, cells = events["time"].min(), events["time"].max(), []
         for cut in CUTS:
@@ -47,11 +47,12 @@ def main(folder):
             rate = count / later.quiet_weeks
             holds = stated.low <= rate <= stated.high
             held, cases = held + holds, cases + 1
+            incidents, weeks = incidents + count, weeks + later.quiet_weeks
             cells.append(f"{rate:.2g} ({stated.per_week:.1f}; to {stated.high:.0f})" + " MISS" * (not holds))
         rows.append([name, f"{(end - start).total_seconds() / 86400:.0f}", *cells])
     print("False incidents a week later on (the stated rate; the top of its interval), on a budget of 1.")
     print(table(["data", "days", *(f"cut at {cut:.0%}" for cut in CUTS)], rows))
-    print(f"The interval held in {held} of {cases} cases.")
+    print(f"The interval held in {held} of {cases} cases. In all: {incidents} in {weeks:.1f} weeks.")
 
 
 if __name__ == "__main__":

@@ -53,14 +53,14 @@ def wilson_interval(successes: float, trials: float, level: float = 0.95) -> tup
 def prediction_interval(count: float, level: float = 0.95) -> tuple[int, int]:
     """The events that an equal exposure will bring, after `count` in this one.
 
-    With a flat prior on a Poisson rate, their number is negative binomial.
+    With Jeffreys' prior on a Poisson rate, their number is negative binomial.
 
     >>> prediction_interval(0), prediction_interval(10)
-    ((0, 5), (3, 22))
+    ((0, 3), (3, 21))
     """
     numbers = np.arange(int(count + 20 * math.sqrt(count + 1) + 20))
-    logs = np.log((count + numbers[1:]) / numbers[1:] / 2).cumsum()
-    below = np.exp(np.append(0.0, logs) - (count + 1) * math.log(2)).cumsum()
+    logs = np.log((count - 0.5 + numbers[1:]) / numbers[1:] / 2).cumsum()
+    below = np.exp(np.append(0.0, logs) - (count + 0.5) * math.log(2)).cumsum()
     low, high = np.searchsorted(below, [(1 - level) / 2, (1 + level) / 2])
     return int(low), int(high)
 

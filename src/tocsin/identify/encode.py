@@ -29,6 +29,8 @@ def source_key(source: str) -> int:
     >>> source_name(source_key("2001:db8:1:2::a")), source_name(source_key("198.51.100.7"))
     ('2001:db8:1:2::/64', '198.51.100.7')
     """
+    with suppress(OSError):
+        return _IPV4 + int.from_bytes(socket.inet_pton(socket.AF_INET, source))
     address = ipaddress.ip_address(source.partition("/")[0])
     if isinstance(address, ipaddress.IPv4Address):
         return _IPV4 + int(address)

@@ -98,7 +98,7 @@ class Rarity(Evidence[RarityModel]):
             list(partners), np.inf, together=list(partners.values())
         )
         counts = len(owners), len(on), np.count_nonzero(totals >= 1.5), model.novel, totals.sum()
-        scope = hours, 0, *counts, model.bursts, model.followed, model.burst_gain, 0, 0, robust
+        scope = hours, 0, *counts, model.bursts, model.followed, model.burst_gain, 0, 0, 0, robust
         self.state["scope"] = np.array([scope], kernels.SCOPE)
 
     def score(self, events: Records, keys: Keys, values: Floats, reasons: Reasons) -> None:
@@ -120,7 +120,7 @@ class Rarity(Evidence[RarityModel]):
             recent = rows[fields[0]] > before["scope"]["last"] - 6 * HOUR
             rows = rows[recent]
             state[name].put(before[name].keys[recent], rows[fields[0]], **{f: rows[f] for f in fields})
-        for field in ("last", "young"):
+        for field in ("last", "young", "faded"):
             state["scope"][field] = before["scope"][field]
 
     @classmethod
@@ -131,7 +131,7 @@ class Rarity(Evidence[RarityModel]):
         for events in quiet:
             self.watch(events)
             # The next stretch has nothing to do with this one.
-            state["scope"]["last"] = state["signatures"].values["arrivals"] = 0
+            state["scope"][["last", "faded"]] = state["signatures"].values["arrivals"] = 0
             state["pairs"].values[["last", "credited"]] = 0
             state["entities"].values[["last", "burst_last", "cusum"]] = 0
             state["entities"].values["recent_at"] = 0

@@ -74,6 +74,7 @@ SCOPE = np.dtype(
             "burst_gain",  # 1 for a single time scale
             "young",
             "adopted",  # signatures that the policy does not know and that have recurred, fading over a day
+            "faded",  # when those two last did
             "robust",  # 1 if suspect stretches teach little
         )
     ]
@@ -87,15 +88,21 @@ def pair_key(first: Any, second: Any) -> Any:
 
 @rule
 def _faded(row: Any, hours: float) -> float:
-    row.hours, row.at = row.hours * math.exp((row.at - hours) / MEMORY), hours
+    if hours - row.at >= 24.0:
+        row.hours, row.at = row.hours * math.exp((row.at - hours) / MEMORY), hours
     return float(row.hours)
+
+
+@rule
+def _remembered(hours: float) -> float:
+    """About what is left of so many hours after fading, and one for the prior."""
+    return 1.0 + min(hours / (1.0 + hours / (2.0 * MEMORY)), MEMORY)
 
 
 @rule
 def _rate(scope: Any, entity: Any, pair: Any, signature: Any) -> float:
     """r: the Gamma-Poisson rate of this signature on this entity, shrunk to its rate on the others."""
-    watched = 1.0 + MEMORY * -math.expm1(-scope.hours / MEMORY)
-    own = 1.0 + MEMORY * -math.expm1((entity.born - scope.hours) / MEMORY)
+    watched, own = _remembered(scope.hours), _remembered(scope.hours - entity.born)
     others = max(0.0, signature.entities - (pair.hours > 0.0))
     elsewhere = max(0.0, signature.hours - pair.hours)
     shape = min(others, elsewhere) / scope.entities
@@ -107,7 +114,7 @@ def _surprise(scope: Any, entity: Any, pair: Any, signature: Any, event: Any, ex
     """ln(1 + a / r) for a signature that fires after an hour of silence."""
     weight, now = SEVERITY_WEIGHT[event.severity], event.time
     a = RATE / max(scope.known, FEWEST_KNOWN)
-    watched = (1.0 + min(scope.hours, MEMORY)) * scope.entities
+    watched = _remembered(scope.hours) * scope.entities
     r = max(_rate(scope, entity, pair, signature), a / NOVEL_RATE * scope.novel / watched)
     if not signature.learned:
         # For days after a ruleset update, its rules turn up at rates that nobody knows yet.
@@ -208,8 +215,6 @@ def score(
         now, key = event["time"], event["signature"]
         if 0.0 < scope["last"] < now:
             scope["hours"] += min(now - scope["last"], DAY) / HOUR
-            scope["young"] *= math.exp((scope["last"] - now) / YOUNG_SPAN)
-            scope["adopted"] *= math.exp((scope["last"] - now) / DAY)
         scope["last"] = now
         if keys[i] == NO_KEY:
             continue
@@ -219,6 +224,10 @@ def score(
         silence, pair["last"] = now - pair["last"], now
         if now - pair["credited"] < HOUR:
             continue
+        if now - scope["faded"] >= MINUTE:
+            scope["young"] *= math.exp((scope["faded"] - now) / YOUNG_SPAN)
+            scope["adopted"] *= math.exp((scope["faded"] - now) / DAY)
+            scope["faded"] = now
         entity = entities[1][claim(entities[0], entities[1], keys[i], now)]
         if not entity["known"]:
             entity["known"], entity["born"] = True, scope["hours"]
@@ -226,7 +235,9 @@ def score(
         slot = claim(signatures[0], signatures[1], key, now)
         signature = signatures[1][slot]
         signatures[0][slot]["worth"] += DAY * min(signature["hours"], 30.0)
-        signature["arrivals"] *= math.exp(min(0.0, signature["arrived"] - now) / ROLLOUT)
+        if signature["arrivals"]:
+            left = signature["arrivals"] * math.exp(min(0.0, signature["arrived"] - now) / ROLLOUT)
+            signature["arrivals"] = left if left > 1e-4 else 0.0
         signature["arrived"] = now
         here, anywhere = _faded(pair, scope["hours"]), _faded(signature, scope["hours"])
         cusum = max(0.0, entity["cusum"] - DRIFT * (now - entity["last"]) / HOUR)

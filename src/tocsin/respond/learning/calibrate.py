@@ -159,7 +159,7 @@ def meet_budget(replay: Replay, per_second: float, floor: float = 0.0) -> float:
         low = max(low, tail.level(_aim(allowed)) + 1e-6)
     elif len(levels) > 3 * allowed:
         low = max(low, float(np.sort(levels)[-round(3 * allowed)]))
-    limit = math.floor(allowed if allowed < TAIL_PEAKS else _aim(allowed))
+    limit = round(allowed) if allowed < TAIL_PEAKS else math.floor(_aim(allowed))
 
     def too_many(level: float) -> bool:
         return replay.incidents([level], limit)[0] > limit

@@ -26,6 +26,7 @@ from tocsin.respond.scope import scopes_of
 from tocsin.respond.windows import IGNORE, INTRUSION, QUIET, Window, covered, merged, of_kind
 
 FOLDS = 6
+MANY_EVENTS, FEW_FOLDS = 200_000, 3  # with so many events, two thirds of them are plenty to fit to
 ALWAYS_OUTLYING = 35.0
 OUTLIERS = 1 / (2 * DAY)  # at most this many episodes a second are taken to lie outside the usual tail
 SUSPECTED = "suspected"
@@ -50,15 +51,15 @@ class Block:
         return rows[self.start : self.stop]
 
 
-def _blocks(sites: Sequence[Site]) -> list[Block]:
+def _blocks(sites: Sequence[Site], folds: int) -> list[Block]:
     """With three sites or more, whole sites are held out. Otherwise stretches of time are."""
     if len(sites) >= 3:
         return [Block(site, k % FOLDS, 0, len(site.events)) for k, site in enumerate(sites)]
     blocks = []
     for site in sites:
         clock = elapsed(site.events)
-        cuts = [0, *np.searchsorted(clock, clock[-1] * np.arange(1, FOLDS + 1) / FOLDS + 1e-3, side="right")]
-        blocks += [Block(site, k, cuts[k], cuts[k + 1]) for k in range(FOLDS) if cuts[k] < cuts[k + 1]]
+        cuts = [0, *np.searchsorted(clock, clock[-1] * np.arange(1, folds + 1) / folds + 1e-3, side="right")]
+        blocks += [Block(site, k, cuts[k], cuts[k + 1]) for k in range(folds) if cuts[k] < cuts[k + 1]]
     return blocks
 
 
@@ -80,7 +81,9 @@ class CrossFit:
     """A history cut into folds. `suspected` grows as outlying episodes are set aside."""
 
     def __init__(self, history: History, goal: Goal):
-        self.encoder, self.sites, self.blocks = history.encoder, history.sites, _blocks(history.sites)
+        self.encoder, self.sites = history.encoder, history.sites
+        many = sum(len(site.events) for site in self.sites) > MANY_EVENTS
+        self.blocks = _blocks(self.sites, FEW_FOLDS if many else FOLDS)
         self.acts = any(scope.acts for scope in scopes_of(goal.per).values())
         self.scopes = {
             name: scope
@@ -218,7 +221,7 @@ class CrossFit:
 
     def _common(self) -> dict[str, Bools]:
         """The events whose signature fires in more than a third of all stretches of time."""
-        pieces = [block for site in self.sites for block in _blocks([site])]
+        pieces = [block for site in self.sites for block in _blocks([site], FOLDS)]
         seen = Counter(key for b in pieces for key in np.unique(b.of(b.site.events)["signature"]).tolist())
         common = [key for key, count in seen.items() if count > len(pieces) // 3]
         return {site.name: np.isin(site.events["signature"], common) for site in self.sites}

@@ -144,7 +144,7 @@ def learn_from(history: History, goal: Goal) -> Policy:
             labels_used += "; their rare signatures weigh more"
 
     rates = false_alarm_rates(replay, levels, goal.budget, len(fit.suspected))
-    if goal.budget and rates[0].replayed > goal.budget * replay.seconds:
+    if goal.budget and rates[0].replayed > round(goal.budget * replay.seconds):
         raise TocsinError(
             f"the {goal.model} model cannot meet that budget on these logs; allow more false alarms"
         )
