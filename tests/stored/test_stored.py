@@ -10,6 +10,7 @@ import pytest
 
 from tocsin.core.examples import EXAMPLES
 from tocsin.netsim import load_episode
+from tocsin.respond import load_policy
 from tocsin.respond.live import State
 from tocsin.stopping import load_strategies
 
@@ -34,6 +35,21 @@ def test_a_watcher_goes_on_from_its_policy_and_state(stored, per, decided):
     assert len(alarms) == decided + sum(status["decisions"].values())
     assert len({(record.time, record.source, record.action) for record, _ in alarms}) == len(alarms)
     assert [mark for _, mark in alarms if mark] == ["true"] * bool(decided)
+
+
+def test_policies_of_format_1_keep_all_that_they_learned(stored):
+    site, source = (json.loads((stored / f"{per}-policy.json").read_text()) for per in ("site", "source"))
+    learned = load_policy(stored / "site-policy.json").scopes["site"].evidence
+    for name, old in site["models"]["signatures"]["signatures"].items():
+        new = learned["rarity"].signatures[name]
+        assert (new.hours, new.after, new.boost) == ([old["hours"]], old["partners"], old["boost"])
+        assert (list(learned["flood"].ceilings[name].volume), learned["spread"].hosts[name]) == (
+            old["ceiling"],
+            old["hosts"],
+        )
+    scopes = load_policy(stored / "source-policy.json").to_dict()["scopes"].values()
+    models = [model for scope in scopes for model in scope["evidence"].values()]
+    assert source["models"]["sources"].items() <= {k: v for model in models for k, v in model.items()}.items()
 
 
 def test_a_triage_project_opens_whole(stored, cli):

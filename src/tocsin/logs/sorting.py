@@ -9,6 +9,7 @@ import polars as pl
 from tocsin.logs.merge import merge_by_time
 
 PIECES = 32  # a run is read back a piece at a time
+CELL_BYTES = 8  # about what Polars' estimate leaves out: even a null text has a view
 
 
 def sort_by_time(batches: Iterable[pl.DataFrame], run_bytes: int) -> Iterator[pl.DataFrame]:
@@ -35,7 +36,7 @@ def _runs(batches: Iterable[pl.DataFrame], run_bytes: int) -> Iterator[tuple[pl.
             run, held, size = pl.concat(held).sort("time", maintain_order=True), [], 0
             yield run, False
         held.append(batch)
-        size += batch.estimated_size()
+        size += batch.estimated_size() + CELL_BYTES * batch.width * batch.height
     yield pl.concat(held).sort("time", maintain_order=True) if held else None, True
 
 

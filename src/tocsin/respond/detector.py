@@ -93,13 +93,21 @@ class Detector:
             if type(old.terms.get(name)) is type(term):
                 term.inherit(old.terms[name])
 
-    def score(self, events: Records, keep: Bools | None = None, least: float = -math.inf) -> Records:
-        """The evidence in those events that `keep` marks, without rows whose value is below `least`."""
+    def score(
+        self, events: Records, keep: Bools | None = None, least: float = -math.inf, top: float = 1.0
+    ) -> Records:
+        """The evidence in those events that `keep` marks.
+
+        A statistic has no memory of its earlier rows, so a caller can save room: by leaving out values below
+        `least`, or all but the `top` share of each chunk's.
+        """
         evidence = np.zeros(0, EVIDENCE)
         for start, some in chunks(events):
             kept = np.ones(len(some), np.bool_) if keep is None else keep[start : start + len(some)]
             if kept.any():
                 rows = self._score(select(some, kept), least)
+                if top < 1 and len(rows):
+                    rows = select(rows, rows["value"] >= np.quantile(rows["value"], 1 - top))
                 rows["event"] = start + np.flatnonzero(kept)[rows["event"]]
                 append(evidence, rows)
         return evidence

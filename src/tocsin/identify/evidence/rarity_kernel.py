@@ -19,6 +19,7 @@ SEVERITY_WEIGHT = (1.0, 0.25, 0.5, 1.0, 3.0, 30.0)  # none, then info to critica
 NEW_CRITICAL = 12.0  # added for a critical rule that has never fired, so that it is enough by itself
 TOGETHER = 30.0  # seconds within which firings are one burst
 BURST_GAIN = 30.0  # how much faster an intrusion fires within a burst
+NEGLIGIBLE = 0.1  # less evidence than this is not worth a row
 TELLING = 1.5  # evidence that opens a burst
 RECENT = 6  # firings that an entity remembers, to find a signature's partners
 SUSPECT, SUSPECT_CREDIT = 10.0, 0.2  # above this CUSUM score, a firing teaches this much
@@ -249,7 +250,8 @@ def score(
             value = _surprise(scope, entity, pair, signature, event, explained)
             value = _in_burst(scope, entity, now, value, explained, credit)
             values[i] = value + NEW_CRITICAL * (event["severity"] == CRITICAL and anywhere == 0.0)
-            reasons[i] = RARE if here > 0.0 else NEW_HERE if anywhere > 0.0 else NEVER_SEEN
+            if values[i] >= NEGLIGIBLE:
+                reasons[i] = RARE if here > 0.0 else NEW_HERE if anywhere > 0.0 else NEVER_SEEN
             if scope["robust"] and cusum <= SUSPECT < cusum + values[i]:
                 suspect, credit = True, SUSPECT_CREDIT
                 _retract(entity, keys[i], now, pairs, signatures)

@@ -107,7 +107,6 @@ class _Run:
 
     def _evidence(self, baseline: str | None, site: Site) -> tuple[Engine, Records]:
         engine = Engine(self.policy, baseline, self.encoder)
-        # A statistic has no memory of its earlier rows, so those below every threshold can go.
         least = engine.response.thresholds[0] * min(self.sweep)
         return engine, engine.detector.score(
             site.events, least=least if engine.rule.mode == Mode.STATISTIC else -math.inf

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from tocsin.core.arrays import Bools
+from tocsin.core.parallel import parallel_map
 from tocsin.core.units import DAY, HOUR, MINUTE
 from tocsin.identify.encode import source_name
 from tocsin.identify.evidence import KINDS, Entities
@@ -18,6 +19,7 @@ from tocsin.respond.correlation import OPEN_FOR
 from tocsin.respond.decider import Response
 from tocsin.respond.detector import Detector, Rule
 from tocsin.respond.history import History, Site, elapsed, observed
+from tocsin.respond.ladder import Mode
 from tocsin.respond.learning.calibrate import Replay, outlier_level
 from tocsin.respond.learning.goal import Goal
 from tocsin.respond.policy import Watched
@@ -27,7 +29,8 @@ from tocsin.respond.windows import IGNORE, INTRUSION, QUIET, Window, covered, me
 
 FOLDS = 6
 MANY_EVENTS, FEW_FOLDS = 200_000, 3  # with so many events, two thirds of them are plenty to fit to
-ALWAYS_OUTLYING = 35.0
+TOP_SHARE = 0.1  # and no threshold lies below this share of a statistic's values
+ALWAYS_OUTLYING = 35.0  # a peak that is suspected, however heavy the tail
 OUTLIERS = 1 / (2 * DAY)  # at most this many episodes a second are taken to lie outside the usual tail
 SUSPECTED = "suspected"
 BEFORE, AFTER = 30 * MINUTE, HOUR  # an alarm's episode
@@ -82,8 +85,8 @@ class CrossFit:
 
     def __init__(self, history: History, goal: Goal):
         self.encoder, self.sites = history.encoder, history.sites
-        many = sum(len(site.events) for site in self.sites) > MANY_EVENTS
-        self.blocks = _blocks(self.sites, FEW_FOLDS if many else FOLDS)
+        self._many = sum(len(site.events) for site in self.sites) > MANY_EVENTS
+        self.blocks = _blocks(self.sites, FEW_FOLDS if self._many else FOLDS)
         self.acts = any(scope.acts for scope in scopes_of(goal.per).values())
         self.scopes = {
             name: scope
@@ -188,7 +191,8 @@ class CrossFit:
         for block in self.blocks if rules[first].fitted else whole:
             rule, name = rules[block.fold], block.site.name
             events = block.of(block.site.events)
-            rows = Detector(rule, self.encoder).score(events, block.of(self._ordinary[name]))
+            top = TOP_SHARE if self._many and rule.mode == Mode.STATISTIC else 1.0
+            rows = Detector(rule, self.encoder).score(events, block.of(self._ordinary[name]), top=top)
             blocks.append((events, select(rows, block.of(self._quiet[name])[rows["event"]])))
         return Replay(blocks, max(self.seconds, 1.0), rule, self._response, self.encoder, self._source_hours)
 
@@ -211,13 +215,16 @@ class CrossFit:
             # An attack that came several times vouches for itself in every fold. So first look under a
             # model of only what most stretches of time have in common.
             self._suspect(dict.fromkeys(numbers, self.fit(only=self._common())), known, generous=True)
-        folds = {fold: self.fit(fold) for fold in numbers}
+        folds = self._fit_folds(numbers)
         before = self.suspected
         self._suspect(folds, known)
         if self.suspected != before:
-            folds = {fold: self.fit(fold) for fold in numbers}
+            folds = self._fit_folds(numbers)
             self._suspect(folds, self.suspected)
         return folds
+
+    def _fit_folds(self, numbers: list[int]) -> Folds:
+        return dict(zip(numbers, parallel_map(self.fit, numbers, threads=True), strict=True))
 
     def _common(self) -> dict[str, Bools]:
         """The events whose signature fires in more than a third of all stretches of time."""
