@@ -41,7 +41,7 @@ def write_sshd(path, connections, each, days=7):
                 rng.randrange(1024, 65536),
                 f"user{rng.randrange(50)}",
             )
-            peer = f"10.{k >> 16}.{k >> 8 & 255}.{k & 255}"
+            peer = f"11.{k >> 16}.{k >> 8 & 255}.{k & 255}"
             if n % 50 == 0:
                 messages = [f"Accepted password for {user} from 192.0.2.{user[4:]} port {port} ssh2"]
             else:
@@ -66,7 +66,7 @@ def repeat_sample(path, sample, times=500):
                 rng.randrange(256),
             )
             for stamp, line in zip(stamps, lines, strict=True):
-                text = re.sub(r"\b\d+\.\d+(\.\d+\.\d+)\b", rf"10.{net}\1", line[15:]).replace(
+                text = re.sub(r"\b\d+\.\d+(\.\d+\.\d+)\b", rf"11.{net}\1", line[15:]).replace(
                     "[", f"[{copy + 1}", 1
                 )
                 file.write(f"{stamp + shift:%b %e %T}{text}\n")

@@ -72,7 +72,7 @@ def test_each_rung_of_a_ladder_needs_new_evidence(decide, sshd, server_log):
 def test_spoofable_alerts_only_notify(source_policy, make):
     def actions(spoofable):
         names = [f"exploit {k}" for k in range(30)]
-        alerts = make.events(np.arange(30.0), names, source=STRANGER, spoofable=spoofable)
+        alerts = make.events(np.arange(30.0), names, service="sshd", source=STRANGER, spoofable=spoofable)
         return {decision.action for decision in Engine(source_policy).step(alerts)}
 
     assert (actions(False), actions(True)) == ({"block"}, {"notify"})
@@ -101,5 +101,5 @@ def test_the_break_in_of_a_trusted_address_alarms(shared):
     log, options = shared / "logs/sshd/elastic_auth.log.gz", ReadOptions(tz="UTC", year=2017)
     result = backtest(learn(log, per="source", options=options), log, options=options, curves=False)
     during = [a for a in result.alarms if "2017-03-30T15:50" < a.time < "2017-03-30T16:02"]
-    assert [alarm.action for alarm in during] == ["block", "notify"]
+    assert [alarm.action for alarm in during] == ["notify", "block", "notify"]  # an office is spared at first
     assert result.ours.guessing.guesses_allowed < result.baselines["fail2ban"].guessing.guesses_allowed

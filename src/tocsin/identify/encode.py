@@ -12,10 +12,16 @@ from tocsin.core.arrays import Bools
 from tocsin.core.errors import TocsinError
 from tocsin.identify.names import Names, signature_of
 from tocsin.identify.records import EVENT, FAILURE, NO_KEY, SUCCESS, Keys, Records
+from tocsin.identify.requests import encode_requests, worth
 from tocsin.logs.schema import EVENT_SCHEMA, SEVERITY
 from tocsin.logs.tactics import TACTICS, read_tactics
 
 UNNAMED = "(unnamed)"
+ANY_SERVICE = "*"  # in a model, it stands for the services that the model does not name
+WEB, WEB_LOGINS = (
+    "web",
+    "web logins",
+)  # apart, so that a site with many logins is no slower to block a scanner
 ADDRESSES = ("source", "destination")
 # These report on a whole network, so the machine that matters is the local end of the flow.
 NETWORK_SENSORS = ("suricata", "snort", "zeek")
@@ -152,7 +158,23 @@ class Encoder:
         outcome = table["outcome"]
         events["outcome"] = FAILURE * _equals(outcome, "failure") + SUCCESS * _equals(outcome, "success")
         events["spoofable"] = table["spoofable"].fill_null(False).to_numpy()
+        self._requests(table, events)
         return events
+
+    def _requests(self, table: pl.DataFrame, events: Records) -> None:
+        if not (web := _equals(table["service"], WEB)).any():
+            return
+        encode_requests(table, events)
+        if (logins := web & (events["outcome"] != 0)).any():
+            events["service"][logins] = self.key("service", WEB_LOGINS)
+        # An incident tells the request itself, where that may be evidence.
+        if (odd := worth(events)["first"] > 0).any():
+            text = pl.concat_str(
+                "method", pl.col("path").str.head(200), "status", separator=" ", ignore_nulls=True
+            )
+            events["detail"][odd] = lookup(
+                table.filter(odd).select(text).to_series(), self.names["detail"].key
+            )
 
     def _signatures(self, table: pl.DataFrame) -> tuple[Keys, Keys]:
         texts = table["signature"].fill_null(UNNAMED)

@@ -30,9 +30,14 @@ EVENT = np.dtype(
         ("user", "u4"),
         ("service", "u4"),
         ("detail", "u4"),  # the alert's own text, where the signature stands for many
+        ("path", "u4"),  # of a web request, as are `request`, `answer` and `client`: see `requests`
         ("tactics", "u2"),  # a bit for each
         ("severity", "i1"),  # 0 for none, then 1 (info) to 5 (critical)
         ("outcome", "i1"),
+        ("request", "u1"),
+        ("answer", "u1"),
+        ("client", "u1"),
+        ("forwarded", "?"),  # the source is the client of a declared proxy
         ("spoofable", "?"),
         ("always", "?"),  # the user wants an alarm whenever this rule fires
     ],

@@ -53,7 +53,8 @@ def backtest_page(result: Backtest, title: str = "Backtest", notice: str = "") -
     passed_over_section(page, result)
     _rules(page, result)
     _intrusions(page, result)
-    adversary_section(page, result.policy, best_attacker(result.policy))
+    if result.policy.stopping:
+        adversary_section(page, result.policy, best_attacker(result.policy))
     policy_section(page, result.policy)
     return page
 
@@ -222,7 +223,8 @@ def _lead(alarm: Alarm) -> str:
 
 def policy_section(page: Page, policy: Policy) -> None:
     page.section("The policy").bullets(summary.policy_lines(policy))
-    stopping = policy.stopping
+    if not (stopping := policy.stopping):
+        return
     page.paragraph(
         f"The thresholds solve a stopping model in which a false stop costs as much as "
         f"{stopping.false_stop_cost:,.3g} steps of intrusion. Its best value lies between "

@@ -3,6 +3,7 @@
 from tocsin.core.intervals import poisson_interval
 from tocsin.core.units import DAY, WEEK, format_duration
 from tocsin.report.page import Tone
+from tocsin.respond.evaluation.plain import MOST, plain_terms
 from tocsin.respond.evaluation.results import Backtest, Point, RuleResult
 from tocsin.respond.evaluation.scoring import FALSE, UNREVIEWED
 from tocsin.respond.policy import Policy, Rate
@@ -25,8 +26,23 @@ def rate_text(rate: Rate) -> str:
     return f"{middle} a week ({how}; on later logs as long as these, {low} to {high} at 95%)"
 
 
+def plain_lines(policy: Policy) -> list[str]:
+    """What a policy per source does to a new address, for each service."""
+    lines, action = [], policy.ladder[-1].action
+    for service, kinds in plain_terms(policy).items():
+        *others, last = (f"{count or f'over {MOST}'} {kind}" for kind, count in kinds.items())
+        does = "blocks" if action == "block" else f"answers with {action}"
+        lines.append(f"{service}: {does} after {', '.join(others) + ' or ' * bool(others)}{last}.")
+    return lines
+
+
 def policy_lines(policy: Policy) -> list[str]:
     calibration = policy.calibration
+    if not calibration.learned_from:
+        return [
+            "The built-in policy has learned from no logs, so its rate of false alarms is not known.",
+            *plain_lines(policy),
+        ]
     events = sum(learned.events for learned in calibration.learned_from)
     budget = calibration.budget_per_week
     goal = (
@@ -60,7 +76,7 @@ def policy_lines(policy: Policy) -> list[str]:
         )
     if calibration.intrusions:
         lines.append(f"Labels: {calibration.labels_used}.")
-    return lines
+    return lines + plain_lines(policy)
 
 
 def suspected_lines(policy: Policy, most: int = 5) -> list[str]:

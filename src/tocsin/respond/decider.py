@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from tocsin.identify.evidence.rarity_kernel import NEVER_SEEN
 from tocsin.identify.records import CRITICAL, REASONS, Records, chunks
 from tocsin.respond.correlation import OPEN_FOR, STANDS_OUT, Case, Correlator
 from tocsin.respond.detector import ALWAYS, Rule
+from tocsin.respond.guards.guard import SPARED, Guard
 from tocsin.respond.incident import Clue, heaviest, listed
 from tocsin.respond.ladder import FORGEABLE, HOLD, NOTICE, Ladder, Mode
 from tocsin.respond.scope import Scope
@@ -46,6 +48,12 @@ class Decision:
     incident: int | None = None
     hosts: tuple[str, ...] = ()
     story: str = ""
+    wanted: str | None = None
+    """What the policy asked for, if a guard made it a notice for the reason `withheld`."""
+    withheld: str | None = None
+    block_seconds: float | None = None
+    forwarded: bool = False
+    """The source is behind a proxy, where a packet filter cannot stop it."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +75,8 @@ class Decider:
         acts, block = self.scopes[0].acts, response.block_seconds
         hold, refill = (min(rule.hold, block), block) if acts else (HOLD, DAY)
         self.ladder = Ladder(self.filter, list(response.thresholds), hold, refill)
-        self.correlator = Correlator()
+        self.correlator, self.block_seconds = Correlator(), block
+        self.guard: Guard | None = None
         self.trail, self.events_seen = np.zeros(0, TRAIL), 0
         self.highest = 0.0  # the highest level, less its scope's shift, since someone last cleared this
 
@@ -82,6 +91,10 @@ class Decider:
     def decide(self, events: Records, evidence: Records, only: Bools | None = None) -> Iterator[Decision]:
         """The decisions on these events, given their evidence. With `only`, alarms on other events are dropped."""
         trail = Trail(self.encoder, self.trail, events, self.events_seen)
+        marks = self.guard.mark(events) if self.guard else None
+        if marks is not None:  # like forgeable evidence, this leads to a notice and never to a block
+            evidence = evidence.copy()
+            evidence["spoofable"] |= (marks[evidence["event"]] & sum(SPARED) > 0) & (evidence["value"] > 0)
         for rows, alarms, levels, _ in self.climb(events, evidence):
             self.highest = max(self.highest, float((levels - self.shifts[rows["scope"]]).max()))
             trail.extend(rows, levels)
@@ -91,7 +104,12 @@ class Decider:
             for place, rung, level in alarms.tolist():
                 yield from self._absorb(trail, done, place)
                 yield from self.release(rows["time"].item(place))
-                yield from self._alarm(trail, place, rung, level)
+                for decision in self._alarm(trail, place, rung, level):
+                    if marks is None or not decision.source:
+                        yield decision
+                    else:
+                        row = rows["event"].item(place)
+                        yield from self._guarded(decision, events[row], marks.item(row), rung == FORGEABLE)
                 done = place + 1
             yield from self._absorb(trail, done, len(rows))
         self.trail, self.events_seen = trail.remembered(), self.events_seen + len(events)
@@ -141,6 +159,35 @@ class Decider:
             case.rung = max(case.rung, rung)
             source = hits[-1].source if scope.acts else None
             yield self._report(case, hits[-1].time, note, rung, level - self.shifts[row["scope"]], source)
+
+    def _guarded(self, decision: Decision, event: Any, marks: int, doubted: bool) -> Iterator[Decision]:
+        """A decision about an address, after the guards; and one about its range, if that is blocked with it."""
+        assert self.guard
+        assert decision.source
+        if doubted and (why := next((text for mark, text in SPARED.items() if marks & mark), None)):
+            yield replace(decision, note=None, wanted=self.actions[-1], withheld=why)
+        elif decision.action == NOTIFY:
+            yield decision
+        elif why := self.guard.protected.find(decision.source):
+            yield replace(
+                decision, action=NOTIFY, rung=None, wanted=decision.action, withheld=f"the source is {why}"
+            )
+        elif decision.rung != len(self.actions):
+            yield replace(decision, block_seconds=self.block_seconds, forwarded=bool(event["forwarded"]))
+        else:
+            sentence = self.guard.sentence(
+                decision.source, event["source"], event["time"], self.block_seconds, marks
+            )
+            yield (
+                decision := replace(
+                    decision, block_seconds=sentence.seconds, forwarded=bool(event["forwarded"])
+                )
+            )
+            if sentence.range and decision.action == "block":
+                note = "many sources in this range, and no ordinary user"
+                yield replace(
+                    decision, source=sentence.range, block_seconds=sentence.range_seconds, note=note
+                )
 
     def _report(
         self,

@@ -9,7 +9,7 @@ import numpy as np
 
 from tocsin.core.arrays import Bools, Floats
 from tocsin.core.compiled import kernel
-from tocsin.identify.encode import Encoder
+from tocsin.identify.encode import ANY_SERVICE, Encoder
 from tocsin.identify.evidence import Entities, Evidence
 from tocsin.identify.records import EVIDENCE, Records, append, chunks, reason, select
 from tocsin.respond.draws import RandomThreshold
@@ -40,6 +40,7 @@ class Rule:
     fixed: float | None = None
     draws: RandomThreshold | None = None
     explains: bool = False
+    gains: Mapping[str, float] = field(default_factory=dict)  # on the first scope's evidence, by service
     fitted: bool = False
 
     @property
@@ -118,6 +119,11 @@ class Detector:
         values, reasons = np.zeros(shape), np.zeros(shape, np.int16)
         for row, (term, scope) in enumerate(zip(self.terms.values(), self._scopes, strict=True)):
             term.score(events, keys[scope], values[row], reasons[row])
+        if gains := self.rule.gains:
+            by_service = self._entities[0].by_service(
+                events, lambda name: gains.get(name, gains.get(ANY_SERVICE, 1))
+            )
+            values[: self._scopes.count(0)] *= by_service
         reasons[-1] = ALWAYS * events["always"] * self.rule.explains
         out = np.zeros(np.count_nonzero(reasons), EVIDENCE)
         scopes = np.array([*self._scopes, len(keys) - 1])

@@ -15,6 +15,8 @@ from tocsin.identify.encode import Encoder, source_key
 from tocsin.identify.records import CHUNK, EVENT, Records
 from tocsin.respond.decider import Decider, Decision, Response
 from tocsin.respond.detector import Detector
+from tocsin.respond.guards import Guard, GuardSettings
+from tocsin.respond.guards.guard import never_blocked
 from tocsin.respond.incident import Incident
 from tocsin.respond.intake import Intake
 from tocsin.respond.policy import Policy
@@ -25,9 +27,16 @@ from tocsin.respond.windows import Window, covered
 class Engine:
     """Runs a policy, or one of its baselines, over a stream."""
 
-    def __init__(self, policy: Policy, baseline: str | None = None, encoder: Encoder | None = None):
+    def __init__(
+        self,
+        policy: Policy,
+        baseline: str | None = None,
+        encoder: Encoder | None = None,
+        settings: GuardSettings | None = None,
+    ):
         self.policy, self.encoder = policy, encoder or Encoder()
-        self.intake = Intake(self.encoder, policy.tuning)
+        self.settings = settings or GuardSettings()
+        self.intake = Intake(self.encoder, policy.tuning, settings)
         self.maintenance: Sequence[Window] = ()
         self.rule = rules(policy.scopes, policy.models, policy.model)[baseline or policy.model]
         actions = [rung.action for rung in policy.ladder]
@@ -39,6 +48,8 @@ class Engine:
         self.response = Response(thresholds, actions, policy.onset, policy.block_seconds)
         self.detector = Detector(self.rule, self.encoder)
         self.decider = Decider(self.rule, self.response, self.encoder)
+        if "source" in policy.scopes and not baseline:
+            self.decider.guard = Guard(self.settings, self.encoder, policy.scopes["source"])
 
     @property
     def incidents(self) -> list[Incident]:
@@ -48,19 +59,28 @@ class Engine:
 
     def under(self, policy: Policy) -> "Engine":
         """An engine that goes on from here under another policy. This one must not be used again."""
-        engine = Engine(policy, encoder=self.encoder)
+        engine = Engine(policy, encoder=self.encoder, settings=self.settings)
         engine.intake.clock, engine.maintenance = self.intake.clock, self.maintenance
         engine.detector.inherit(self.detector)
         new, old = engine.decider, self.decider
         new.correlator, new.events_seen = old.correlator, old.events_seen
+        if new.guard and old.guard:
+            new.guard.state = old.guard.state
         if list(engine.rule.terms) == list(self.rule.terms):
             new.ladder.beliefs, new.trail = old.ladder.beliefs, old.trail
         return engine
+
+    def use(self, settings: GuardSettings) -> None:
+        """Go on under other settings."""
+        self.settings, self.intake.proxies = settings, settings.proxy_ranges()
+        if guard := self.decider.guard:
+            guard.settings, guard.protected = settings, never_blocked(settings)
 
     def warm_up(self) -> None:
         """Load the compiled stages, so that the first real event does not wait. The engine is then spent."""
         events = np.ones(1, EVENT)
         events["source"] = events["destination"] = source_key("192.0.2.1")
+        events["service"] = 0
         self.decide(self.intake.clock.advance(events, vouched=True))
 
     def step(self, table: pl.DataFrame, vouched: bool = False) -> list[Decision]:

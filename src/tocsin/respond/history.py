@@ -15,6 +15,7 @@ from tocsin.core.units import DAY
 from tocsin.identify.encode import Encoder
 from tocsin.identify.records import CHUNK, EVENT, Records, append
 from tocsin.logs import ReadOptions, merge_by_time, stream_events
+from tocsin.respond.guards import GuardSettings
 from tocsin.respond.intake import Intake
 from tocsin.respond.scope import scopes_of
 from tocsin.respond.tuning import Tuning
@@ -96,6 +97,7 @@ def load_history(
     options: ReadOptions | None = None,
     tuning: Tuning | None = None,
     encoder: Encoder | None = None,
+    settings: GuardSettings | None = None,
 ) -> History:
     """Read log files, or a table of events, into one timeline or one for each site."""
     options, encoder = options or ReadOptions(), encoder or Encoder()
@@ -105,7 +107,7 @@ def load_history(
     if not any(scope.field == "source" for scope in scopes_of(per).values()):
         windows = [replace(window, source=None) for window in windows]
     if isinstance(logs, pl.DataFrame):
-        sites, own_names = [read_site(ONE_SITE, [logs], Intake(encoder, tuning))], []
+        sites, own_names = [read_site(ONE_SITE, [logs], Intake(encoder, tuning, settings))], []
     else:
         paths = [Path(path) for path in ([logs] if isinstance(logs, str | PathLike) else logs)]
         own_names = [path.name.partition(".")[0] for path in paths]
@@ -114,7 +116,9 @@ def load_history(
             groups.setdefault(name if site_per_file or len(set(own_names)) == 1 else ONE_SITE, []).append(k)
         sites, streams = [], stream_events(paths, options, ahead=True).each() if paths else []
         for name, files in groups.items():
-            sites.append(read_site(name, merge_by_time([streams[k] for k in files]), Intake(encoder, tuning)))
+            sites.append(
+                read_site(name, merge_by_time([streams[k] for k in files]), Intake(encoder, tuning, settings))
+            )
             if not len(sites[-1].events):
                 raise TocsinError("there are no alerts in it", ", ".join(str(paths[k]) for k in files))
     if not sites or not len(sites[0].events):

@@ -6,17 +6,25 @@ import polars as pl
 from tocsin.identify.encode import Encoder, complete
 from tocsin.identify.records import EVENT, Records, select
 from tocsin.respond.clock import Clock
+from tocsin.respond.guards import GuardSettings
+from tocsin.respond.guards.proxies import clients
 from tocsin.respond.tuning import Tuning
 
 
 class Intake:
     """Encodes and clocks one stream, and drops what is muted."""
 
-    def __init__(self, encoder: Encoder, tuning: Tuning | None = None):
+    def __init__(self, encoder: Encoder, tuning: Tuning | None = None, settings: GuardSettings | None = None):
         self.encoder, self.clock, self.tuning = encoder, Clock(), tuning or Tuning()
+        self.proxies = settings.proxy_ranges() if settings else None
 
     def take(self, table: pl.DataFrame, vouched: bool = False) -> Records:
-        events = self.encoder.encode(table)
+        behind = clients(table := complete(table), self.proxies) if self.proxies and len(table) else None
+        events = self.encoder.encode(
+            table if behind is None else table.with_columns(behind.fill_null(table["source"]))
+        )
+        if behind is not None:
+            events["forwarded"] = behind.is_not_null().to_numpy()
         if len(events) and (self.tuning.muted or self.tuning.always):
             events = select(events, self.tuning.apply(complete(table), events, self.encoder))
         return self.clock.advance(events, vouched)

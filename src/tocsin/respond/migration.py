@@ -4,6 +4,7 @@ from os import PathLike
 from typing import Any
 
 from tocsin.core.errors import TocsinError
+from tocsin.identify.encode import ANY_SERVICE
 
 
 def policy_from_1(old: dict[str, Any], file: str | PathLike[str] | None = None) -> dict[str, Any]:
@@ -24,7 +25,8 @@ def _sources(model: dict[str, Any]) -> dict[str, Any]:
         return {key: model.pop(key) for key in keys if key in model}
 
     crowd, unusual = part("failing_addresses"), part("source_hours", "alerts")
-    return {"source": {"logins": model, "unusual": unusual}, "addresses": {"crowd": crowd}}
+    logins = part("failures", "trusted") | {"services": {ANY_SERVICE: model}}
+    return {"source": {"logins": logins, "probes": {}, "unusual": unusual}, "addresses": {"crowd": crowd}}
 
 
 def _site(model: dict[str, Any]) -> dict[str, Any]:

@@ -102,6 +102,8 @@ class Watched(Config):
     """Added to the log-odds of every threshold."""
     extra_drift: NonNegativeFloat = 0
     """Evidence that a step takes away, beyond the usual, because quiet time brings this scope so much."""
+    gains: dict[str, PositiveFloat] = Field(default_factory=dict)
+    """Per source: the factor on the evidence of each service that was learned, and under `*`, of any other."""
     evidence: dict[str, SerializeAsAny[Config]]
 
     @field_validator("evidence", mode="before")
@@ -134,7 +136,7 @@ class Policy(Config):
     always: list[str] = Field(default_factory=list)
     calibration: Calibration
     baselines: dict[str, float]
-    stopping: Stopping
+    stopping: Stopping | None
     models: Models
     scopes: dict[str, Watched] = Field(min_length=1)
 

@@ -36,7 +36,14 @@ def belief_rule(scopes: Scopes) -> Rule:
     extra = {name: watched.extra_drift for name, watched in scopes.items()}
     drift = SCOPES[named[0]].drift * STEP / HOUR
     return Rule(
-        text.replace(" and ", ", ", len(named) - 2), terms, Mode.BELIEF, drift, shifts, extra, fitted=True
+        text.replace(" and ", ", ", len(named) - 2),
+        terms,
+        Mode.BELIEF,
+        drift,
+        shifts,
+        extra,
+        fitted=True,
+        gains=scopes[named[0]].gains,
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tocsin.core.arrays import Bools
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.units import DAY, HOUR
+from tocsin.identify.evidence import probes
 from tocsin.identify.evidence.rarity_kernel import DRIFT
 from tocsin.identify.records import Records
 from tocsin.identify.visits import ordinary
@@ -41,9 +42,9 @@ SCOPES = {
     "site": Scope(None, ("rarity", "flood", "spread"), memory=HOUR),
     "source": Scope(
         "source",
-        ("logins", "unusual"),
+        ("logins", "probes", "unusual"),
         "source",
-        drift=0.25,
+        drift=probes.DRIFT,
         memory=DAY,
         outlying=8,
         acts=True,

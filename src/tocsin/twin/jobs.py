@@ -9,6 +9,8 @@ from tocsin.twin.scenario import Scenario
 AUTH_LOG, ACCESS_LOG, GATEWAY_LOG = LOGS = ("auth.log", "access.log", "gateway.jsonl")
 CLOSED_PORT, OPEN_PORT = "gateway: connection to a closed port", "gateway: new connection"
 SENSOR_PERIOD = 60.0
+# The intruders share one range and come back often, which says nothing of the policy that is under test.
+GUARDS: dict[str, Any] = {"range_after": None, "repeat_factor": 1}
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ import polars as pl
 
 from tocsin.logs import EVENT_SCHEMA
 from tocsin.respond import Engine, Policy
-from tocsin.twin.jobs import CLOSED_PORT, Fail2ban
+from tocsin.respond.guards import GuardSettings
+from tocsin.twin.jobs import CLOSED_PORT, GUARDS, Fail2ban
 from tocsin.twin.plan import (
     PAGES,
     REAL,
@@ -81,7 +82,7 @@ class Believing:
     """A policy in its engine, on the events that the twin's logs would give. It may be shown only sshd's."""
 
     def __init__(self, policy: Policy, sshd_only: bool = False):
-        self._engine, self._sshd_only = Engine(policy), sshd_only
+        self._engine, self._sshd_only = Engine(policy, settings=GuardSettings(**GUARDS)), sshd_only
 
     def block(self, source: str, step: Step, result: Result) -> float:
         good = result is Result.ACCEPTED
@@ -93,13 +94,19 @@ class Believing:
         }
         if isinstance(step, Login):
             signature = ACCEPTED if good else FAILED if _is_real(step.user) else INVALID
-            event |= {"signature": signature, "user": step.user, "outcome": "success" if good else "failure"}
+            event |= {
+                "service": "sshd",
+                "signature": signature,
+                "user": step.user,
+                "outcome": "success" if good else "failure",
+            }
         elif self._sshd_only:
             return 0
         elif isinstance(step, Sweep):
             event |= {"signature": CLOSED_PORT, "count": step.ports, "spoofable": True}
         else:
             event["signature"] = "GET 2xx" if good else "GET 4xx"
+            event |= {"service": "web", "method": "GET", "path": step.path, "status": 200 if good else 404}
         decisions = self._engine.step(pl.DataFrame([event], EVENT_SCHEMA), vouched=True)
         return self._engine.policy.block_seconds * any(decision.action == "block" for decision in decisions)
 

@@ -7,7 +7,7 @@ import typer
 
 from tocsin.cli import log_options as flags
 from tocsin.cli.options import Json, Ray, Report, Seed
-from tocsin.cli.respond_options import Incidents, PolicyFile, SitePerFile
+from tocsin.cli.respond_options import Incidents, PolicyFile, Settings, SitePerFile, guard_settings
 
 MOST_TOLD = 3
 
@@ -19,6 +19,7 @@ def command(
     site_per_file: SitePerFile = False,
     report: Report = None,
     alarms: Annotated[Path | None, typer.Option(metavar="CSV", help="Write the alarms to this file.")] = None,
+    config: Settings = None,
     log_format: flags.Format = None,
     tz: flags.Tz = None,
     year: flags.Year = None,
@@ -42,7 +43,14 @@ def command(
         refuse_overwrite(output, [policy, *logs, incidents])
     options = flags.read_options(log_format, tz, year, columns)
     result = backtest(
-        policy, logs, incidents, site_per_file=site_per_file, options=options, curves=bool(report), seed=seed
+        policy,
+        logs,
+        incidents,
+        site_per_file=site_per_file,
+        options=options,
+        curves=bool(report),
+        settings=guard_settings(config),
+        seed=seed,
     )
     tables = [table(*rows) for rows in (summary.rule_rows(result), summary.guessing_rows(result)) if rows[1]]
     worst = sorted(result.incidents, key=lambda incident: -incident.weight)[:MOST_TOLD]
@@ -61,7 +69,7 @@ def command(
         "intrusions": [window.to_dict() for window in result.intrusions],
         **{name: getattr(result, name) for name in ("injected", "quiet_weeks", "overlaps", "winners")},
         **{name: getattr(result, name) for name in ("alerts", "passed_over", "noisiest")},
-        "attacker": best_attacker(result.policy),
+        "attacker": result.policy.stopping and best_attacker(result.policy),
         "too_late": sum(timeline.late for timeline in result.timelines),
     }
     emit(found, as_json, "\n\n".join(lines))

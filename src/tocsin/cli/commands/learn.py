@@ -7,7 +7,7 @@ import typer
 
 from tocsin.cli import log_options as flags
 from tocsin.cli.options import Json, Ray, Seed
-from tocsin.cli.respond_options import Incidents, SitePerFile
+from tocsin.cli.respond_options import Incidents, Settings, SitePerFile, guard_settings
 
 
 def command(
@@ -56,6 +56,7 @@ def command(
         str | None,
         typer.Option(metavar="DURATION", help="The time inside that being caught costs it; 1h if not given."),
     ] = None,
+    config: Settings = None,
     log_format: flags.Format = None,
     tz: flags.Tz = None,
     year: flags.Year = None,
@@ -74,6 +75,7 @@ def command(
     from tocsin.report import summary
     from tocsin.report.incidents import noisy_rows
     from tocsin.respond import Tuning, learn, read_incidents
+    from tocsin.respond.evaluation.plain import plain_terms
 
     refuse_overwrite(output, [*logs, incidents, costs, tuning])
     windows = read_incidents(incidents, tz) if incidents else []
@@ -98,6 +100,7 @@ def command(
         muted=tuned.muted,
         always=tuned.always,
         options=flags.read_options(log_format, tz, year, columns),
+        settings=guard_settings(config),
         seed=seed,
         equilibrium=equilibrium,
         caught=caught,
@@ -108,6 +111,8 @@ def command(
     if policy.per == "site":
         lines += ["", table(*noisy_rows(policy.calibration.noisiest[:5])), ""]
     lines.append(f"Policy: {output}")
+    if as_json:
+        found["plain_terms"] = plain_terms(policy)
     if equilibrium:
         from tocsin.report.game_adversary import adversary_line
         from tocsin.respond.adversary import best_attacker

@@ -6,6 +6,7 @@ from tocsin.identify.evidence.base import Entities, Evidence
 from tocsin.identify.evidence.crowd import Crowd
 from tocsin.identify.evidence.flood import Flood
 from tocsin.identify.evidence.logins import Logins
+from tocsin.identify.evidence.probes import Probes
 from tocsin.identify.evidence.rarity import Rarity
 from tocsin.identify.evidence.spread import Spread
 from tocsin.identify.evidence.unusual import Unusual
@@ -15,6 +16,7 @@ KINDS: dict[str, type[Evidence[Any]]] = {
     "flood": Flood,
     "spread": Spread,
     "logins": Logins,
+    "probes": Probes,
     "unusual": Unusual,
     "crowd": Crowd,
 }

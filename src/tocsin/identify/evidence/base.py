@@ -37,6 +37,13 @@ class Entities:
     def name(self, key: int) -> str:
         return str(self.encoder.name(self.field, key)) if self.field else "site"
 
+    def by_service(self, events: Records, weigh: Callable[[str], float]) -> Floats:
+        """A function of the service's name, which is empty if there is none, for each event."""
+        values = np.zeros(len(events))
+        for key in np.unique(events["service"]).tolist():
+            values[events["service"] == key] = weigh(self.encoder.name("service", key) or "")
+        return values
+
     def by_signature(self, events: Records, weigh: Callable[[str], float]) -> Floats:
         """A function of the signature's text, for each event."""
         distinct, inverse = np.unique(events["signature"], return_inverse=True)

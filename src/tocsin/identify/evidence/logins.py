@@ -5,7 +5,7 @@ chance that an ordinary user who has failed k - 1 times fails again. The c_k com
 a login, and from a stated prior. Four traits each add ln(1/2 / share), with the trait's share among ordinary
 failures: an account that this source has not logged in to, a name that does not exist, a change of account,
 and a pause of over a minute. A login takes back the evidence on its own account, and earns trust for that
-source and account together. Trust is capped, and halves in a fortnight.
+source and account together. Trust is capped, and halves in a fortnight. Each service has its own c_k.
 """
 
 import math
@@ -19,7 +19,7 @@ from pydantic import Field, NonNegativeFloat, field_validator
 from tocsin.core.arrays import Floats
 from tocsin.core.config import Config
 from tocsin.core.units import HOUR
-from tocsin.identify.encode import source_key
+from tocsin.identify.encode import ANY_SERVICE, WEB_LOGINS, source_key
 from tocsin.identify.evidence import logins_kernel as kernels
 from tocsin.identify.evidence.base import Entities, Evidence, Reasons
 from tocsin.identify.records import FAILURE, SUCCESS, Keys, Records, select
@@ -32,6 +32,10 @@ PRIOR_AGAIN = (0.1, 0.3, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5)
 PRIOR_SESSIONS = 10
 PRIOR_TRAIT, PRIOR_STRANGER = 0.05, 0.3
 FORGIVING = kernels.FORGIVEN * kernels.FORGIVEN_EVIDENCE + 1.5  # a few mistyped passwords never reach this
+BUILT_IN_LEVEL = 5.0  # under the prior, a stranger's third failure reaches this
+# These tell of failures that the service itself, or another of their own rules, tells of too.
+SECOND_HAND = ("pam", "auditd", "wazuh", "zeek", "windows")
+_TABLES = {"sources": False, "web": True}
 
 Chance = Annotated[float, Field(gt=0, le=1)]
 
@@ -43,6 +47,7 @@ class Trusted(Config):
     user: int = Field(ge=0, lt=2**32)
     trust: NonNegativeFloat
     time: float
+    web: bool = False
 
     @field_validator("source")
     @classmethod
@@ -51,16 +56,20 @@ class Trusted(Config):
         return source
 
 
-class LoginModel(Config):
-    """How ordinary users fail."""
+class Habits(Config):
+    """How the ordinary users of one service fail."""
 
     logins: int = 0
-    failures: int = 0
     again: list[Chance] = Field(list(PRIOR_AGAIN), min_length=kernels.RUNS, max_length=kernels.RUNS)
     stranger: Chance = PRIOR_STRANGER
     invalid: Chance = PRIOR_TRAIT
     switch: Chance = PRIOR_TRAIT
     pause: Chance = PRIOR_TRAIT
+
+
+class LoginModel(Config):
+    failures: int = 0
+    services: dict[str, Habits] = Field(default_factory=dict)
     trusted: list[Trusted] = Field(default_factory=list, max_length=MAX_TRUSTED)
 
 
@@ -68,48 +77,71 @@ def _invalid_user(signature: str) -> bool:
     return any(words in signature.lower() for words in ("invalid user", "non-existent user"))
 
 
+def floor_of(habits: Habits | None, budget: float, seconds: float) -> float:
+    """Under quiet, each login's likelihood ratio reaches e^h with chance e^-h at most."""
+    logins = max(habits.logins if habits else 0, 1)
+    return max(math.log(logins / max(seconds, HOUR) / budget), FORGIVING)
+
+
 class Logins(Evidence[LoginModel]):
+    """The web has a table of its own: nginx logs any name as sent, and such a login must not excuse other failures."""
+
     Model = LoginModel
 
     def __init__(self, model: LoginModel, entities: Entities):
         super().__init__(model, entities)
-        self._weights = np.zeros(1, kernels.WEIGHTS)
-        self._weights["run"] = np.maximum(0.4, -np.log(model.again))
-        self._weights["stranger"] = -math.log(model.stranger)
-        for trait in ("invalid", "switch", "pause"):
-            self._weights[trait] = max(0.0, math.log(0.5 / getattr(model, trait)))
+        services = {ANY_SERVICE: Habits()} | model.services
+        self._places = {name: place for place, name in enumerate(services)}
+        self._weights = np.zeros(len(services), kernels.WEIGHTS)
+        for weights, habits in zip(self._weights, services.values(), strict=True):
+            weights["run"] = np.maximum(0.4, -np.log(habits.again))
+            weights["stranger"] = -math.log(habits.stranger)
+            for trait in ("invalid", "switch", "pause"):
+                weights[trait] = max(0.0, math.log(0.5 / getattr(habits, trait)))
+        for name, web in _TABLES.items():
+            self._trust(name, [pair for pair in model.trusted if pair.web == web])
+
+    def _trust(self, table: str, pairs: list[Trusted]) -> None:
         accounts: dict[int, list[tuple[int, float, float]]] = {}
-        for pair in model.trusted:
+        for pair in pairs:
             accounts.setdefault(source_key(pair.source), []).append((pair.user, pair.trust, pair.time))
         blank = [(0, 0.0, 0.0)] * kernels.ACCOUNTS
         rows = np.reshape([(own + blank)[: len(blank)] for own in accounts.values()], (-1, len(blank), 3))
         user, trust, time = rows.transpose(2, 0, 1)
         worth = time.max(axis=1) + kernels.TRUST_HALF_LIFE * trust.sum(axis=1)
-        sources = self.table("sources", kernels.SOURCE, MAX_SOURCES)
+        sources = self.table(table, kernels.SOURCE, MAX_SOURCES)
         sources.put(list(accounts), worth, user=user, trust=trust, trusted_at=time)
 
     def score(self, events: Records, keys: Keys, values: Floats, reasons: Reasons) -> None:
-        invalid = self.entities.by_signature(events, _invalid_user)
-        kernels.score(
-            events, keys, self.open("sources", len(events)), self._weights, invalid, values, reasons
-        )
-
-    @classmethod
-    def floor(cls, model: LoginModel, budget: float, seconds: float) -> float:
-        """Under quiet, each login's likelihood ratio reaches e^h with chance e^-h at most."""
-        return max(math.log(max(model.logins, 1) / max(seconds, HOUR) / budget), FORGIVING)
+        if not events["outcome"].any():
+            return
+        by_service, traits = self.entities.by_service, np.zeros(len(events), kernels.TRAITS)
+        on_web = by_service(events, WEB_LOGINS.__eq__) > 0
+        second_hand = (by_service(events, SECOND_HAND.__contains__) > 0) | (on_web & (events["request"] == 0))
+        traits["habits"] = by_service(events, lambda name: self._places.get(name, 0))
+        traits["witness"] = second_hand * (1 + events["signature"] % 65_535)
+        traits["invalid"] = self.entities.by_signature(events, _invalid_user)
+        for name, web in _TABLES.items():
+            if (own := (on_web == web) & (events["outcome"] != 0)).any():
+                table = self.open(name, int(own.sum()))
+                kernels.score(events, keys * own, table, self._weights, traits, values, reasons)
 
     @classmethod
     def fit(cls, quiet: Iterable[Records], entities: Entities) -> LoginModel:
         """Learn from logs that may be full of guessers: only ordinary visits teach what users do."""
         usual = [select(events, ordinary(events) & (events["outcome"] != 0)) for events in quiet]
-        if not usual:
-            return LoginModel()
-        attempts = pl.concat(
-            _attempts(events, entities).with_columns(site=k) for k, events in enumerate(usual)
+        failures, keys = 0, set[int]()
+        for events in quiet:
+            failures += int(events["count"][events["outcome"] == FAILURE].sum())
+            keys.update(np.unique(events["service"][events["outcome"] != 0]).tolist())
+        services = {}
+        for key in keys:
+            own = (_attempts(select(events, events["service"] == key), entities) for events in usual)
+            attempts = pl.concat(frame.with_columns(site=k) for k, frame in enumerate(own))
+            services[entities.encoder.name("service", key) or ""] = Habits(**_habits(attempts))
+        return LoginModel(
+            failures=failures, services=dict(sorted(services.items())), trusted=_trusted(usual, entities)
         )
-        failures = sum(int(events["count"][events["outcome"] == FAILURE].sum()) for events in quiet)
-        return LoginModel(**_habits(attempts), failures=failures, trusted=_trusted(usual, entities))
 
 
 def _attempts(events: Records, entities: Entities) -> pl.DataFrame:
@@ -146,18 +178,18 @@ def _habits(attempts: pl.DataFrame) -> dict[str, Any]:
 
 def _trusted(stretches: Sequence[Records], entities: Entities) -> list[Trusted]:
     """The trust that these events earn, the latest first."""
-    latest: dict[tuple[int, int], tuple[int, float]] = {}
+    latest: dict[tuple[int, int, bool], tuple[int, float]] = {}
     for events in stretches:
         logins = Logins(LoginModel(), entities)
         logins.watch(events)
-        table: Any = logins.state["sources"]
-        slots, places = np.nonzero(table.values["trust"])
-        columns = (table.values[name][slots, places].tolist() for name in ("user", "trusted_at", "trust"))
-        for source, user, time, trust in zip(table.keys[slots].tolist(), *columns, strict=True):
-            latest[source, user] = max(latest.get((source, user), (0, 0.0)), (time, trust))
+        for name, web in _TABLES.items():
+            table: Any = logins.state[name]
+            slots, places = np.nonzero(table.values["trust"])
+            columns = (table.values[own][slots, places].tolist() for own in ("user", "trusted_at", "trust"))
+            for source, user, time, trust in zip(table.keys[slots].tolist(), *columns, strict=True):
+                latest[source, user, web] = max(latest.get((source, user, web), (0, 0.0)), (time, trust))
+    ranked = sorted(latest.items(), key=lambda pair: -pair[1][0])[:MAX_TRUSTED]
     return [
-        Trusted(source=entities.name(source), user=user, trust=round(trust, 2), time=time)
-        for (source, user), (time, trust) in sorted(latest.items(), key=lambda pair: -pair[1][0])[
-            :MAX_TRUSTED
-        ]
+        Trusted(source=entities.name(source), user=user, trust=round(trust, 2), time=time, web=web)
+        for (source, user, web), (time, trust) in ranked
     ]

@@ -18,6 +18,8 @@ TRUST_CREDIT = 2.0  # evidence that full trust takes off a run of failures
 TRUSTED = 0.25  # with less trust, the source is a stranger to the account
 PAUSE = MINUTE
 FORGIVEN, FORGIVEN_EVIDENCE = 2, 1.5  # the first failures say this much each, at most, until a third
+KNOWN, KNOWN_FORGIVEN, KNOWN_EVIDENCE = 1.5, 4, 0.9  # the same for an address with this much trust in all
+WITNESSES, SAME_ATTEMPT = 3, 3 * MINUTE  # programs that may report one failure, and how far apart
 LONG_RUN = 5  # failures after which a login is reported
 FAILED_LOGIN, LOGIN = reason("failed login"), reason("login")
 LOGIN_AFTER_FAILURES = reason("login after failures", notice=True)
@@ -30,12 +32,15 @@ SOURCE = np.dtype(
         ("refund", "f4", ACCOUNTS),  # the evidence that a login to the account takes back
         ("user", "u4", ACCOUNTS),
         ("run", "u2", ACCOUNTS),  # failures since the account's last login
+        ("witness", "u2", WITNESSES),
+        ("witnessed", "u2", WITNESSES),  # the failures that each has reported
         ("deferred", "f4"),
         ("failures", "u4"),  # on all accounts, not yet followed by a login
         ("failed_user", "u4"),
     ],
     align=True,
 )
+TRAITS = np.dtype([("habits", "u2"), ("witness", "u2"), ("invalid", "?")], align=True)  # of an event
 WEIGHTS = np.dtype(
     [("run", "f8", RUNS), *((trait, "f8") for trait in ("stranger", "invalid", "switch", "pause"))]
 )
@@ -62,6 +67,30 @@ def _account(row: Any, user: int, now: float) -> int:
 
 
 @rule
+def _forgiven(row: Any, now: float) -> tuple[int, float]:
+    trust = 0.0
+    for k in range(ACCOUNTS):
+        trust += _trust(row, k, now)
+    return (KNOWN_FORGIVEN, KNOWN_EVIDENCE) if trust >= KNOWN else (FORGIVEN, FORGIVEN_EVIDENCE)
+
+
+@rule
+def _unreported(row: Any, witness: int, count: int, now: float) -> int:
+    """The failures that are news: a source has as many as its most frequent witness has reported."""
+    place, most = 0, np.int64(0)
+    for k in range(WITNESSES):
+        row.witnessed[k] *= now - row.failed_at <= SAME_ATTEMPT
+        most = max(most, np.int64(row.witnessed[k]))
+        if row.witness[place] != witness and (
+            row.witness[k] == witness or row.witnessed[k] < row.witnessed[place]
+        ):
+            place = k
+    reported = np.int64(row.witnessed[place]) * (row.witness[place] == witness) + np.int64(count)
+    row.witness[place], row.witnessed[place] = witness, min(reported, 1000)
+    return int(max(0, reported - most))
+
+
+@rule
 def _fail(row: Any, user: int, invalid: bool, count: int, now: float, weights: Any) -> float:
     if now - row.failed_at > DAY:
         row.failures, row.deferred = 0, 0.0
@@ -81,7 +110,8 @@ def _fail(row: Any, user: int, invalid: bool, count: int, now: float, weights: A
     row.failures = min(row.failures + count, 1_000_000_000)
     row.failed_at, row.failed_user = now, user
     value += row.deferred
-    given = max(0.0, min(value, FORGIVEN_EVIDENCE * count) if row.failures <= FORGIVEN else value)
+    forgiven, each = _forgiven(row, now)
+    given = max(0.0, min(value, each * count) if row.failures <= forgiven else value)
     row.deferred = value - given
     row.refund[k] += given
     return float(given)
@@ -99,7 +129,7 @@ def _log_in(row: Any, user: int, now: float) -> tuple[float, int]:
     if broke_in:
         row.trust[k], row.failures = 0.0, 0
         return 0.0, LOGIN_AFTER_FAILURES
-    if row.failures <= FORGIVEN:
+    if row.failures <= _forgiven(row, now)[0]:
         # What is left is most likely a slip in the user name.
         row.failures, row.deferred = 0, 0.0
         for other in range(ACCOUNTS):
@@ -111,19 +141,21 @@ def _log_in(row: Any, user: int, now: float) -> tuple[float, int]:
 
 @kernel
 def score(
-    events: Records, keys: Keys, sources: Any, weights: Records, invalid: Floats, values: Floats, reasons: Any
+    events: Records, keys: Keys, sources: Any, weights: Records, traits: Records, values: Floats, reasons: Any
 ) -> None:
-    """Write each login's and each failure's evidence. `sources` is a table, and is written to."""
+    """Write the evidence of each login and failure that has a key. `sources` is a table, and is written to."""
     for i in range(len(events)):
-        event = events[i]
+        event, own = events[i], traits[i]
         if keys[i] == NO_KEY or not event["outcome"] or not event["count"] or event["spoofable"]:
             continue
         now, user = event["time"], event["user"]
         slot = claim(sources[0], sources[1], keys[i], now)
         row = sources[1][slot]
         if event["outcome"] == FAILURE:
-            values[i] = _fail(row, user, invalid[i] > 0.0, event["count"], now, weights[0])
-            reasons[i] = FAILED_LOGIN
+            count = _unreported(row, own["witness"], event["count"], now)
+            if count:
+                values[i] = _fail(row, user, own["invalid"], count, now, weights[own["habits"]])
+                reasons[i] = FAILED_LOGIN
         else:
             values[i], why = _log_in(row, user, now)
             reasons[i] = why if values[i] or why == LOGIN_AFTER_FAILURES else 0

@@ -1,6 +1,7 @@
 """Alerts other than logins count against a source by how few ordinary sources cause them."""
 
 import math
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -21,6 +22,9 @@ from tocsin.identify.visits import ordinary
 
 MOST_EVIDENCE = 4.0  # of one alert
 HOSTILE_SHARE = 0.25  # of a hostile source's hours that hold any one signature
+# A daemon's lines beside its logins mostly repeat those, or tell of ordinary trouble. Only these few count.
+DAEMON = re.compile("(?:sshd|nginx|apache|postfix|exim|openvpn): (.*)")
+DAEMON_EVIDENCE = {"Relay refused": 2.0, "Protocol error": 1.0}
 
 ODDITIES = np.dtype(
     [("since", "f8"), ("seen", "u8"), ("count", "f4")], align=True
@@ -66,21 +70,20 @@ class Unusual(Evidence[UnusualModel]):
             entities.encoder.signatures.key(name)
 
     def _weight(self, name: str) -> float:
-        # sshd writes several lines about one attempt, and the failure among them is the evidence.
-        if name.startswith("sshd"):
-            return 0.0
+        if line := DAEMON.match(name):
+            return 0.0 if name.startswith("sshd") else DAEMON_EVIDENCE.get(line[1], 0.0)
         share = self.model.alerts.get(name, 0.5 / (self.model.source_hours + 50))
         return min(MOST_EVIDENCE, max(0.0, math.log(HOSTILE_SHARE / share)))
 
     def score(self, events: Records, keys: Keys, values: Floats, reasons: Reasons) -> None:
-        weights = self.entities.by_signature(events, self._weight)
+        weights = self.entities.by_signature(events, self._weight) * (events["request"] == 0)
         _score(events, keys, self.open("sources", int(np.count_nonzero(weights))), weights, values, reasons)
 
     @classmethod
     def fit(cls, quiet: Iterable[Records], entities: Entities) -> UnusualModel:
         source_hours, counts = 0, dict[str, int]()
         for events in quiet:
-            usual = ordinary(events)
+            usual = ordinary(events) & (events["request"] == 0)
             frame = pl.DataFrame(
                 {name: events[name][usual] for name in ("source", "time", "signature", "outcome")}
             )

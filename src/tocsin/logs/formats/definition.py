@@ -14,9 +14,10 @@ from tocsin.logs.schema import EVENT_SCHEMA
 
 # Beside those of an event: a whole request line, a transport protocol, and the text that rules are tried on.
 FIELDS = (*EVENT_SCHEMA, "request", "protocol", "message")
+_ADDRESS = r"[0-9]{1,3}(?:\.[0-9]{1,3}){3}|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*[0-9A-Fa-f]"
 _PLACEHOLDERS = {
-    "source": r"[0-9A-Fa-f]*[:.][0-9A-Fa-f:.]*[0-9A-Fa-f]",
-    "destination": r"[0-9A-Fa-f]*[:.][0-9A-Fa-f:.]*[0-9A-Fa-f]",
+    "source": _ADDRESS,
+    "destination": _ADDRESS,
     "time": ANY_TIME,
     "user": ".*",
     "count": "[0-9]+",

@@ -69,6 +69,8 @@ class Adversary:
 
 def evidence_of(policy: Policy) -> tuple[Floats, Floats]:
     """The chance of each quantised evidence in a step of intrusion, and its upper end. The first is none."""
+    if policy.stopping is None:
+        raise TocsinError("the built-in policy has no stopping model; learn one from your logs")
     levels = policy.stopping.levels
     try:
         chances = np.array(policy.stopping.model["observations"]["intrusion"], dtype=np.float64)

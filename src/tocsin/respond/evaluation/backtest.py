@@ -15,16 +15,18 @@ from tocsin.core.units import HOUR, WEEK
 from tocsin.identify.encode import Encoder
 from tocsin.identify.records import STEP, Records
 from tocsin.logs import ReadOptions
+from tocsin.respond.builtin import policy_named
 from tocsin.respond.decider import Decider, Decision
 from tocsin.respond.engine import Engine
 from tocsin.respond.evaluation.results import Alarm, Backtest, Busy, Point, RuleResult, Timeline
 from tocsin.respond.evaluation.scoring import VERDICTS, Guessing, Truth, median_delay
+from tocsin.respond.guards import GuardSettings
 from tocsin.respond.history import History, Incidents, Logs, Site, load_history
 from tocsin.respond.incident import Incident
 from tocsin.respond.ladder import Mode
 from tocsin.respond.learning.findings import noisiest, tally
 from tocsin.respond.learning.inject import inject
-from tocsin.respond.policy import Policy, load_policy
+from tocsin.respond.policy import Policy
 from tocsin.respond.windows import INTRUSION, covered, of_kind, stamp
 
 TIMELINE_BINS = 1500
@@ -41,11 +43,12 @@ def backtest(
     *,
     site_per_file: bool = False,
     options: ReadOptions | None = None,
+    settings: GuardSettings | None = None,
     curves: bool = True,
     seed: int = 0,
 ) -> Backtest:
     """Replay the logs as a live run would have met them. `curves` also tries other thresholds of each rule."""
-    policy = policy if isinstance(policy, Policy) else load_policy(policy)
+    policy = policy_named(policy)
     engine = Engine(policy)  # first, so that the policy's own signatures stand for themselves
     encoder, scope = engine.encoder, engine.rule.scopes[0]
     history = load_history(
@@ -56,6 +59,7 @@ def backtest(
         options=options,
         tuning=policy.tuning,
         encoder=encoder,
+        settings=settings,
     )
     labelled = any(of_kind(site.windows, (INTRUSION,)) for site in history.sites)
     real = attacked = [Truth(site, scope, encoder, labelled) for site in history.sites]
@@ -63,6 +67,7 @@ def backtest(
         mixed = [inject(site, encoder, scope.acts, generator(seed, "backtest")) for site in history.sites]
         attacked = [Truth(site, scope, encoder, True) for site in mixed]
     run = _Run(policy, encoder, real, attacked, SWEEP if curves else (1.0,))
+    run.settings = settings
     return Backtest(
         policy=policy,
         ours=run.rule(None),
@@ -102,11 +107,12 @@ class _Run:
             attacked,
             sweep,
         )
+        self.settings: GuardSettings | None = None
         self.timelines: list[Timeline] = []
         self.incidents: list[Incident] = []
 
     def _evidence(self, baseline: str | None, site: Site) -> tuple[Engine, Records]:
-        engine = Engine(self.policy, baseline, self.encoder)
+        engine = Engine(self.policy, baseline, self.encoder, self.settings)
         least = engine.response.thresholds[0] * min(self.sweep)
         return engine, engine.detector.score(
             site.events, least=least if engine.rule.mode == Mode.STATISTIC else -math.inf

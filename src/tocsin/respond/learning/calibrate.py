@@ -136,16 +136,23 @@ def _aim(allowed: float) -> float:
     return allowed * math.exp(-1 / math.sqrt(allowed + 1))
 
 
+def tail_level(replay: Replay, scope: int, per_second: float, share: float) -> float:
+    """The level at which the tail of one scope's peaks keeps within this share of the budget."""
+    allowed = per_second * replay.seconds
+    return Tail.fit(replay.peaks(scope), max(TAIL_PEAKS, round(3 * allowed)), False).level(
+        _aim(allowed) * share
+    )
+
+
 def share_budget(
     replay: Replay, per_second: float, floors: Mapping[str, float]
 ) -> tuple[dict[str, float], float]:
     """The shifts at which each scope has its share of the budget, and the level that the floors then ask for."""
-    allowed, levels = per_second * replay.seconds, {}
+    levels = {}
     total = sum(scope.share for scope in replay.rule.scopes)
     for number, (name, scope) in enumerate(zip(replay.rule.terms, replay.rule.scopes, strict=True)):
         if scope.share:
-            tail = Tail.fit(replay.peaks(number), max(TAIL_PEAKS, round(3 * allowed)), False)
-            levels[name] = max(floors[name], tail.level(_aim(allowed) * scope.share / total))
+            levels[name] = max(floors[name], tail_level(replay, number, per_second, scope.share / total))
     shifts = {name: round(levels.get(name, 0) and levels[name] - min(levels.values()), 3) for name in floors}
     return shifts, max(floors[name] - shifts[name] for name in floors)
 

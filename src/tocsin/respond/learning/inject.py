@@ -2,7 +2,7 @@
 
 They know nothing of any rule. Each lasts an hour at most, and is loud, stealthy or slow. On a site it keeps
 to one host; half of its signatures were never seen, and the rest are drawn evenly from those that were. Per
-source, it guesses passwords from an address of its own.
+source, it guesses passwords, or probes a web site, from an address of its own.
 """
 
 from dataclasses import replace
@@ -13,6 +13,7 @@ import numpy as np
 from tocsin.core.units import HOUR, MINUTE
 from tocsin.identify.encode import Encoder, source_key
 from tocsin.identify.records import EVENT, FAILURE, Records
+from tocsin.identify.requests import Answer, Asked
 from tocsin.respond.history import Site, elapsed
 from tocsin.respond.windows import IGNORE, INTRUSION, Window, of_kind
 
@@ -45,6 +46,18 @@ def _guesses(style: str, encoder: Encoder, rng: np.random.Generator) -> Records:
     return events
 
 
+def _probes(style: str, encoder: Encoder, rng: np.random.Generator) -> Records:
+    gap = GUESSERS[style][0]
+    events = np.zeros(int(HOUR // gap), EVENT)
+    events["time"], events["signature"] = (
+        np.arange(len(events)) * gap,
+        encoder.signatures.key("(injected) probe"),
+    )
+    events["request"] = rng.choice([Asked.PAGE, Asked.SCRIPT, Asked.PANEL], len(events))
+    events["path"], events["answer"] = rng.integers(2**32, size=len(events)), Answer.MISSING
+    return events
+
+
 def inject(site: Site, encoder: Encoder, per_source: bool, rng: np.random.Generator) -> Site:
     """The site's latest events, with injected intrusions as their only labelled ones."""
     real = site.events[-BACKGROUND:]
@@ -54,7 +67,10 @@ def inject(site: Site, encoder: Encoder, per_source: bool, rng: np.random.Genera
     moments = (np.arange(count) + rng.uniform(0.3, 0.7, count)) * max(SPACING, clock[-1] / count)
     beyond = np.maximum(0, moments - clock[-1])
     starts, logged = (np.interp(moments, clock, real[name]) + beyond for name in ("time", "log_time"))
-    logins = per_source and bool((real["outcome"] == FAILURE).any())
+    make, service = None, real["service"][-1] * per_source
+    for kind, like in ((_probes, real["request"] > 0), (_guesses, real["outcome"] == FAILURE)):
+        if per_source and like.any():
+            make, service = kind, real["service"][like][-1]
     taken = of_kind(site.windows, (INTRUSION, IGNORE))
     parts: list[Records] = []
     windows = []
@@ -62,7 +78,8 @@ def inject(site: Site, encoder: Encoder, per_source: bool, rng: np.random.Genera
         if any(w.start - HOUR <= logged[number] <= w.until + HOUR for w in taken if w.whole):
             continue
         style, source = list(STYLES)[len(parts) % len(STYLES)], f"198.18.0.{number + 1}"
-        events = _guesses(style, encoder, rng) if logins else _alerts(style, number, known, encoder, rng)
+        events = make(style, encoder, rng) if make else _alerts(style, number, known, encoder, rng)
+        events["service"] = service
         events["log_time"] = events["time"] + logged[number]
         events["time"] += starts[number]
         events["count"], events["host"] = 1, rng.choice(hosts)

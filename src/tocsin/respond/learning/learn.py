@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from os import PathLike
+from typing import Any
 
 from tocsin.core.config import Config, load_config, validate
 from tocsin.core.errors import TocsinError, unknown
@@ -19,6 +20,7 @@ from tocsin.identify.evidence.step_counts import count_histogram
 from tocsin.identify.records import STEP, select
 from tocsin.logs import ReadOptions
 from tocsin.respond.draws import attacker_stake
+from tocsin.respond.guards import GuardSettings
 from tocsin.respond.history import History, Incidents, Logs, Site, load_history, observed
 from tocsin.respond.learning import thresholds
 from tocsin.respond.learning.calibrate import Replay, false_alarm_rates, meet_budget, share_budget
@@ -26,6 +28,7 @@ from tocsin.respond.learning.crossfit import CrossFit, Folds
 from tocsin.respond.learning.findings import findings
 from tocsin.respond.learning.goal import DEFAULT_BUDGET, MODELS, Costs, Goal, parse_budget
 from tocsin.respond.learning.inject import inject
+from tocsin.respond.learning.services import service_gains
 from tocsin.respond.policy import MAX_RUNGS, ActionName, Models, Policy, Rung, Stopping, Watched
 from tocsin.respond.rules import Scopes, rules
 from tocsin.respond.scope import scopes_of
@@ -53,6 +56,7 @@ def learn(
     muted: Sequence[str | Mute] = (),
     always: Sequence[str] = (),
     options: ReadOptions | None = None,
+    settings: GuardSettings | None = None,
     seed: int = 0,
     equilibrium: bool = False,
     caught: str | float | None = None,
@@ -85,7 +89,13 @@ def learn(
     tuning = Tuning(muted=list(muted), always=list(always))
     goal = Goal(budget, costs, per, model, tuple(actions), parse_duration(block_for), tuning, seed, stake)
     history = load_history(
-        logs, incidents, per=per, site_per_file=site_per_file, options=options, tuning=tuning
+        logs,
+        incidents,
+        per=per,
+        site_per_file=site_per_file,
+        options=options,
+        tuning=tuning,
+        settings=settings,
     )
     return learn_from(history, goal)
 
@@ -106,7 +116,13 @@ def learn_from(history: History, goal: Goal) -> Policy:
 
     # Costs leave the scopes' shares to be settled at the usual budget.
     replay, budget = replay_of(belief, folds).steadied(), goal.budget or parse_budget(DEFAULT_BUDGET)
-    shifts, floor = share_budget(replay, budget, _floors(scopes, budget, replay.seconds))
+    floors = _floors(scopes, budget, replay.seconds)
+    if fit.acts:
+        logins: Any = scopes["source"].evidence["logins"]
+        gains, floors["source"] = service_gains(replay, logins, budget)
+        scopes, folds = _gained(scopes, gains), {fold: _gained(own, gains) for fold, own in folds.items()}
+        replay = replay_of(belief, folds)
+    shifts, floor = share_budget(replay, budget, floors)
     replay = replay.shifted(shifts)
     scopes, folds = _like(scopes, replay), {fold: _like(own, replay) for fold, own in folds.items()}
     replay = replay if name == belief else replay_of(name, folds)
@@ -205,6 +221,10 @@ def _floors(scopes: Scopes, budget: float, seconds: float) -> dict[str, float]:
         name: max(KINDS[kind].floor(model, budget, seconds) for kind, model in watched.evidence.items())
         for name, watched in scopes.items()
     }
+
+
+def _gained(scopes: Scopes, gains: dict[str, float]) -> Scopes:
+    return {**scopes, "source": scopes["source"].model_copy(update={"gains": gains})}
 
 
 def _like(scopes: Scopes, replay: Replay) -> dict[str, Watched]:

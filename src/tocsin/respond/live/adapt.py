@@ -14,7 +14,7 @@ from tocsin.core.errors import TocsinError
 from tocsin.core.units import DAY, WEEK
 from tocsin.identify.evidence import KINDS
 from tocsin.identify.records import Records, joined, select
-from tocsin.respond.history import History, Site, observed
+from tocsin.respond.history import ONE_SITE, History, Site, observed
 from tocsin.respond.learning.crossfit import MOST_SET_ASIDE
 from tocsin.respond.learning.goal import Goal
 from tocsin.respond.learning.learn import learn_from
@@ -74,7 +74,11 @@ def relearn(folder: Path, settings: Adapt) -> int | None:
         # When alarms fill the window, the world has changed. Those that still stand out are then set aside.
         if observed(events, suspects) < (1 - MOST_SET_ASIDE) * observed(events):
             suspects = []
-        site = Site(base.calibration.learned_from[0].site, events, [*suspects, *state.labels()])
+        site = Site(
+            next((own.site for own in base.calibration.learned_from), ONE_SITE),
+            events,
+            [*suspects, *state.labels()],
+        )
         policy = _bounded(learn_from(History([site], encoder), Goal.of(base)), base)
         with transaction(state.db):
             if state.get("active policy") != active or state.get("paused"):

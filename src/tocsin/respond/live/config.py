@@ -1,6 +1,5 @@
 """The configuration file of `watch`. Every key is optional."""
 
-import ipaddress
 from contextlib import suppress
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
@@ -16,11 +15,8 @@ from pydantic import (
 
 from tocsin.core.config import Config, Duration, Rate
 from tocsin.core.units import DAY, HOUR, MINUTE
+from tocsin.respond.guards import GuardSettings
 from tocsin.respond.policy import ActionName
-
-
-def _network(text: str) -> str:
-    return str(ipaddress.ip_network(text.strip(), strict=False))
 
 
 def _url(text: str) -> str:
@@ -85,6 +81,14 @@ class Nftables(Config):
     rate_limit: Annotated[Rate, Field(ge=1 / HOUR, le=1e4)] = 2 / MINUTE
 
 
+class DenyList(Config):
+    """The file that nginx includes, and the command that reloads it. With `all`, it takes the firewall's blocks too."""
+
+    file: str
+    reload: list[str] = Field(["nginx", "-s", "reload"], min_length=1)
+    all: bool = False
+
+
 class Metrics(Config):
     host: str = "127.0.0.1"
     port: int = Field(9469, ge=0, le=65535)
@@ -97,10 +101,9 @@ class Adapt(Config):
     window: Duration = 7 * DAY
 
 
-class WatchConfig(Config):
+class WatchConfig(GuardSettings):
     """See docs/reference/watch.md."""
 
-    protect: list[Annotated[str, AfterValidator(_network)]] = Field(default_factory=list)
     max_blocks_per_hour: int = Field(200, ge=0)
     max_age: Duration = 5 * MINUTE
     silent_after: Duration | None = HOUR
@@ -115,5 +118,6 @@ class WatchConfig(Config):
     commands: dict[ActionName, Annotated[list[str], Field(min_length=1)]] = Field(default_factory=dict)
     command_timeout: Duration = 30
     nftables: Nftables = Nftables()
+    deny_list: DenyList | None = None
     metrics: Metrics | None = Metrics()
     adapt: Adapt | None = None

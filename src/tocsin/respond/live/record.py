@@ -30,8 +30,6 @@ class Record(Decision):
     id: int
     kind: str = ALARM
     enforced: bool = False
-    wanted: str | None = None
-    withheld: str | None = None
     until: float | None = None
     deliver: bool = False
     backlog: bool = False

@@ -15,8 +15,10 @@ import polars as pl
 from tocsin.core.errors import TocsinError
 from tocsin.core.units import MINUTE
 from tocsin.respond.decider import Decision
+from tocsin.respond.guards.guard import never_blocked
+from tocsin.respond.guards.settings import SPECIAL
 from tocsin.respond.live.config import WatchConfig
-from tocsin.respond.live.guard import REFRESH, SPECIAL, Guard, own_addresses
+from tocsin.respond.live.guard import REFRESH, Guard, own_addresses
 from tocsin.respond.live.record import ALARM, FLEET, HEALTH, MANUAL, NOTIFY, UNBLOCK, InForce, Order, Record
 from tocsin.respond.live.sinks import firewall, registry
 from tocsin.respond.live.sinks.base import Sink
@@ -81,6 +83,7 @@ class Responder:
             sinks += registry.enforcers(config, actions, holding, self.watcher, self.now, self._speed)
         blocks = policy.per == "source" or bool(config.fleet)
         self.guard, self.config = Guard(config.protect, strict=self.enforce and blocks), config
+        self._spared = never_blocked(config)
         for record in self.sinks.configure(sinks):
             self._fail(record, "its sink was removed")
         self._reviewed = -REVIEW
@@ -127,6 +130,8 @@ class Responder:
         """
         old, now, source = age > self.config.max_age, self.now(), decision.source
         withheld = None if decision.action == NOTIFY else self._objection(source, kind, old)
+        if kind == FLEET and source and not withheld and (why := self._spared.find(source)):
+            withheld = f"the source is {why}"  # the engine's guards have not seen it
         # After a restart on a full disk, a line may be judged again that an engineer has since overruled.
         lifted_at = max(self._lifted_at.get(source, 0), self._lifted_at.get(None, 0))
         if overruled := source and kind == ALARM and now - age < lifted_at <= now:
@@ -211,7 +216,8 @@ class Responder:
             actor.queue.append((record.id, record))
             actor.offered = record.id
         else:
-            self._fail(record, f"nothing is set up to {record.action}")
+            behind = " behind a proxy; see deny_list" * record.forwarded
+            self._fail(record, f"nothing is set up to {record.action}{behind}")
 
     def _was_lifted(self, record: Record) -> bool:
         last = max(self._lifted.get(record.source, 0), self._lifted.get(None, 0))

@@ -35,15 +35,20 @@ class Unenforced:
             record = Record.from_json(body)
             if record.source and (record.enforced or mark == "false" or record.action == "unblock"):
                 self.forget(record.source)
-            elif record.kind == ALARM and (action := record.wanted or record.action) != NOTIFY:
-                self.add(record, seconds, record.seconds, action)
+            elif (
+                record.kind == ALARM and record.rung and (action := record.wanted or record.action) != NOTIFY
+            ):
+                self.add(record, record.block_seconds or seconds, record.seconds, action)
         self.expire(now)
 
     def add(self, decision: Decision, seconds: float, since: float, action: str | None = None) -> None:
         """The action would have lasted so many `seconds`, `since` this time on the host's clock."""
         if not decision.source:
             return
-        plain = {own.name: getattr(decision, own.name) for own in fields(Decision)}
+        plain = {own.name: getattr(decision, own.name) for own in fields(Decision)} | {
+            "wanted": None,
+            "withheld": None,
+        }
         owed = _Owed(replace(Decision(**plain), action=action or decision.action), seconds, since + seconds)
         if (before := self._owed.pop(decision.source, None)) and before.tries:
             # A sink that goes on failing is tried ever less often.

@@ -19,6 +19,7 @@ from tocsin.core.config import load_config
 from tocsin.core.database import transaction
 from tocsin.core.errors import TocsinError
 from tocsin.logs import ReadOptions
+from tocsin.respond.builtin import policy_named
 from tocsin.respond.engine import Engine
 from tocsin.respond.live.config import Adapt, WatchConfig
 from tocsin.respond.live.health import Health
@@ -32,7 +33,7 @@ from tocsin.respond.live.sinks.local import DecisionLog
 from tocsin.respond.live.state import requests
 from tocsin.respond.live.state.manage import State
 from tocsin.respond.live.state.store import HEARTBEAT, lock
-from tocsin.respond.policy import Policy, load_policy
+from tocsin.respond.policy import Policy
 
 File = str | PathLike[str]
 log = logging.getLogger("tocsin")
@@ -43,7 +44,7 @@ PARTING = 3.0  # seconds that the sinks get at a stop. What is left goes out aft
 
 def read_settings(policy: Policy | File, config: WatchConfig | File | None) -> tuple[Policy, WatchConfig]:
     settings = load_config(config, WatchConfig) if isinstance(config, str | PathLike) else config
-    return policy if isinstance(policy, Policy) else load_policy(policy), settings or WatchConfig()
+    return policy_named(policy), settings or WatchConfig()
 
 
 class Watcher:
@@ -117,6 +118,7 @@ class Watcher:
     def _configure(self, policy: Policy, config: WatchConfig, before: WatchConfig) -> None:
         self.responder.configure(policy, config)
         self.config, self._published = config, self.status()
+        self.engine.use(config)
         self.running.set_adaptation(config.adapt or (Adapt() if self._adapts else None))
         if (fleet := config.fleet) != before.fleet and not self.replay:
             cursor = self._stop_listening() or self.state.get(self._fleet_place, "0")
@@ -218,7 +220,10 @@ class Watcher:
     def _judge(self, table: pl.DataFrame, now: float) -> None:
         present = now - self.feed.lag  # on the log's clock
         for decision in self.running.step(table, now, self.feed.ended):
-            seconds, age = self.engine.policy.block_seconds, present - decision.seconds
+            seconds, age = (
+                decision.block_seconds or self.engine.policy.block_seconds,
+                present - decision.seconds,
+            )
             self.responder.plan(decision, seconds, age=age, backlog=self._backlog)
         self._backlog &= self.feed.behind
         if len(table) and not any(window.start <= now < window.end for window in self.engine.maintenance):

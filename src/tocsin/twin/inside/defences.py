@@ -15,7 +15,7 @@ from tocsin.core.units import MINUTE
 from tocsin.twin.inside.clock import Clock
 from tocsin.twin.inside.collector import WALL_CLOCK_LOG
 from tocsin.twin.inside.daemons import FOLDER
-from tocsin.twin.jobs import LOGS, Compare, Enforce, Fail2ban, Job, Trace
+from tocsin.twin.jobs import GUARDS, LOGS, Compare, Enforce, Fail2ban, Job, Trace
 
 if TYPE_CHECKING:
     from tocsin.respond.live import Record, Watcher
@@ -62,7 +62,7 @@ def _watcher(job: Job, clock: Clock, name: str, **config: object) -> "Watcher":
     return Watcher(
         policy,
         [FOLDER / log for log in LOGS],
-        config=WatchConfig.model_validate(settings),
+        config=WatchConfig.model_validate(settings | GUARDS),
         state=FOLDER / name,
         enforce=isinstance(job.defence, Enforce),
         now=clock.now,

@@ -134,6 +134,7 @@ class LiveLog:
         self.follower.restore(state["follower"])
         self.reader.restore(state["reader"])
         if state["waiting"]:
-            self.waiting = pl.read_ipc(io.BytesIO(base64.b64decode(state["waiting"])))
+            saved = pl.read_ipc(io.BytesIO(base64.b64decode(state["waiting"])))
+            self.waiting = pl.concat([no_events(), saved], how="diagonal")  # format 1 had fewer columns
         self.latest, self.at_latest = state["latest"]
         self.repeating, self._owed = self.latest > 0, self.at_latest

@@ -65,7 +65,7 @@ class Firewall(Sink):
         self._laid_out = False
 
     def wants(self, record: Record) -> bool:
-        return record.action in (BLOCK, RATE_LIMIT) and record.source is not None
+        return record.action in (BLOCK, RATE_LIMIT) and record.source is not None and not record.forwarded
 
     def _seconds(self, until: float) -> float:
         return (until - self._now()) / self._speed

@@ -7,6 +7,7 @@ from tocsin.respond.live.config import WatchConfig
 from tocsin.respond.live.record import BLOCK, NOTIFY, RATE_LIMIT
 from tocsin.respond.live.sinks import firewall
 from tocsin.respond.live.sinks.base import Sink
+from tocsin.respond.live.sinks.deny_list import NginxDenyList
 from tocsin.respond.live.sinks.fleet import Publisher
 from tocsin.respond.live.sinks.local import Commands
 from tocsin.respond.live.sinks.notify import Notifier
@@ -40,6 +41,8 @@ def enforcers(
         )
     commands = [Commands(config.commands, config.command_timeout, acts) for acts in (True, False)]
     sinks: list[Sink] = [sink for sink in commands if sink.commands]
+    if config.deny_list:
+        sinks.append(NginxDenyList(config.deny_list, config.proxy_networks, now))
     if own or firewall.NAME in holding:
         sinks.append(firewall.Firewall(config.nftables, watcher, now, speed))
     if config.webhook:

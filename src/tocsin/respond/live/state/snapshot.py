@@ -30,6 +30,7 @@ _UNSAVED_NAMES = "detail"  # an alert's own text only matters to its incident, w
 
 def _parts(engine: Engine) -> dict[str, dict[str, Any]]:
     terms = {name: term.state for name, term in engine.detector.terms.items()}
+    terms |= {"guard": engine.decider.guard.state} if engine.decider.guard else {}
     return {"clock": engine.intake.clock.state, "ladder": {"beliefs": engine.decider.ladder.beliefs}, **terms}
 
 
