@@ -6,6 +6,7 @@ event brings the action back.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import polars as pl
 
@@ -45,7 +46,7 @@ class Unenforced:
         """The action would have lasted so many `seconds`, `since` this time on the host's clock."""
         if not decision.source:
             return
-        plain = {own.name: getattr(decision, own.name) for own in fields(Decision)} | {
+        plain: dict[str, Any] = {own.name: getattr(decision, own.name) for own in fields(Decision)} | {
             "wanted": None,
             "withheld": None,
         }

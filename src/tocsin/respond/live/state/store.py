@@ -116,6 +116,9 @@ class Store:
     def verify(self) -> None:
         if (verdict := self.db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+        # SQLite does not look inside the last page of a long text.
+        if self.db.execute("SELECT 1 FROM policy WHERE NOT json_valid(body)").fetchone():
+            raise sqlite3.DatabaseError("a policy in it is cut short")
 
     def attach(self) -> None:
         """Write the copy in memory to disk, and go on there. While the disk is full this raises sqlite3.Error."""
