@@ -1,53 +1,50 @@
-"""A policy per source beside fail2ban's default rule, on the public sshd log of elastic/examples.
+"""Policies per source beside fail2ban's default rule, on two public sshd logs.
 
-python benchmarks/guessing.py FOLDER/logs/sshd/elastic_auth.log.gz
+python benchmarks/guessing.py FOLDER/logs/sshd
 
-The log has no labels. A visit with a login and no run of ten failures is taken for an ordinary user's.
+The logs have no labels. A visit with a login and no run of ten failures is taken for an ordinary user's.
 """
 
 import sys
-
-import polars as pl
+from pathlib import Path
 
 from tocsin.cli.output import table
 from tocsin.logs import ReadOptions, read_events
 from tocsin.respond import backtest, learn
 
+YEARS = {"elastic_auth": 2017, "rootly_openssh": 2025}
 
-def main(path):
-    events, rows = read_events(path, ReadOptions(tz="UTC", year=2017)), []
-    late = pl.col("time").dt.date() >= pl.date(2017, 3, 30)
-    for title, first, rest in (
-        ("all", events, events),
-        ("from 30 March", events.filter(~late), events.filter(late)),
-    ):
-        result = backtest(learn(first, per="source"), rest, curves=False)
-        for name, rule in (("Tocsin", result.ours), ("fail2ban", result.baselines["fail2ban"])):
-            found = rule.guessing
-            break_in = [
-                f"{a.time[11:19]} {a.action}"
-                for a in rule.alarms
-                if "2017-03-30T15:50" < a.time < "2017-03-30T16:02"
-            ]
-            counts = f"{found.stopped} of {found.guessers}", found.guesses_before_block, found.guesses_allowed
-            rows.append(
-                [title, name, *counts, f"{found.sessions_blocked} of {found.sessions}", ", ".join(break_in)]
-            )
+
+def main(folder):
+    rows = []
+    for name, year in YEARS.items():
+        events = read_events(folder / f"{name}.log.gz", ReadOptions(tz="UTC", year=year))
+        first, second = events[: len(events) // 2], events[len(events) // 2 :]
+        for part, policy, replayed in (
+            ("all", "builtin", events),
+            ("second half", learn(first, per="source"), second),
+        ):
+            result = backtest(policy, replayed, curves=False)
+            ours = "Tocsin, builtin" if part == "all" else "Tocsin, learned from the first"
+            for rule, found in (
+                (ours, result.ours.guessing),
+                ("fail2ban", result.baselines["fail2ban"].guessing),
+            ):
+                counts = (
+                    f"{found.stopped} of {found.guessers}",
+                    found.guesses_before_block,
+                    found.guesses_allowed,
+                )
+                rows.append(
+                    [f"{name}, {part}", rule, *counts, f"{found.sessions_blocked} of {found.sessions}"]
+                )
     print(
         table(
-            [
-                "log",
-                "rule",
-                "guessers blocked",
-                "guesses before a block",
-                "in all",
-                "logins blocked",
-                "break-in",
-            ],
+            ["log", "rule", "guessers blocked", "guesses before a first block", "in all", "logins blocked"],
             rows,
         )
     )
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(Path(sys.argv[1]))
