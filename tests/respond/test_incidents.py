@@ -90,6 +90,21 @@ def test_a_scan_with_50_000_descriptions_blinds_nothing(site_policy, make, text)
     assert "/" not in text or len(engine.encoder.signatures.texts) < 300
 
 
+def test_many_familiar_rules_at_once_count_unless_they_are_the_hosts_habit(make):
+    def burst(day, host):
+        return make.events(day * DAY + np.arange(16), [f"audit {k}" for k in range(16)], host=host)
+
+    rng = np.random.default_rng(0)
+    singly = make.events(
+        rng.uniform(0, 10 * DAY, 4000), [f"audit {k % 16}" for k in range(4000)], host=["a", "b"] * 2000
+    )
+    singly = singly.filter(~(pl.col("time").dt.hour().is_in([10, 11, 12])))
+    events = make.merge(singly, *(burst(day + 0.5, "a") for day in range(10)), burst(8.5, "b"))
+    later = pl.col("time").dt.epoch("s") > make.start + 7 * DAY
+    (incident,) = backtest(learn(events.filter(~later)), events.filter(later), curves=False).incidents
+    assert list(incident.hosts) == ["b"]
+
+
 def test_a_network_sensor_names_the_local_end_of_the_flow(site_policy, make):
     flow = {"source": "10.1.2.3", "destination": "203.0.113.9", "host": "sensor", "service": "suricata"}
     decisions = Engine(site_policy).step(make.events(NOON + np.arange(5), CHAIN, severity="high", **flow))

@@ -91,20 +91,6 @@ def lookup(column: pl.Series, number: Callable[[str], int]) -> Keys:
     return _spread(column, distinct, [number(text) for text in distinct])
 
 
-def _address_keys(addresses: pl.Series) -> Keys:
-    if addresses.null_count() == len(addresses):
-        return np.zeros(len(addresses), np.uint64)
-    ipv6 = addresses.str.contains(":", literal=True).fill_null(False)
-    octets = addresses.str.split_exact(".", 3).struct.unnest().cast(pl.UInt64, strict=False).fill_null(0)
-    keys = np.full(len(addresses), 1, np.uint64)
-    for octet in octets:
-        keys = keys * np.uint64(256) + octet.to_numpy()
-    keys[addresses.is_null().to_numpy()] = NO_KEY
-    if ipv6.any():
-        keys[ipv6.to_numpy()] = lookup(addresses.filter(ipv6), source_key)
-    return keys
-
-
 def local_hosts(table: pl.DataFrame) -> pl.Series:
     """The machine that each event is about: its `host`, or for a flow that a sensor saw, the private end."""
     if table["destination"].null_count() == len(table):
@@ -153,7 +139,7 @@ class Encoder:
         for column in (local_hosts(table), table["user"], table["service"]):
             events[column.name] = lookup(column, self.names[column.name].key)
         for field in ADDRESSES:
-            events[field] = _address_keys(table[field])
+            events[field] = lookup(table[field], source_key)
         events["tactics"] = _tactic_bits(table["tactics"])
         outcome = table["outcome"]
         events["outcome"] = FAILURE * _equals(outcome, "failure") + SUCCESS * _equals(outcome, "success")

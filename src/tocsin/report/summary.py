@@ -7,7 +7,7 @@ from tocsin.respond.evaluation.plain import MOST, plain_terms
 from tocsin.respond.evaluation.results import Backtest, Point, RuleResult
 from tocsin.respond.evaluation.scoring import FALSE, UNREVIEWED
 from tocsin.respond.policy import Policy, Rate
-from tocsin.respond.scope import SCOPES
+from tocsin.respond.scope import described
 
 FEWEST_ALERTS = 100  # in a backtest that says anything
 
@@ -52,12 +52,7 @@ def policy_lines(policy: Policy) -> list[str]:
     )
     quiet = format_duration(calibration.quiet_weeks * WEEK)
     lines = [f"Learned from {counted(events, 'event')} and {quiet} of quiet time, for {goal}."]
-    watched = [
-        f"{'each' if SCOPES[name].field else 'the'} {name}"
-        for name in policy.scopes
-        if not SCOPES[name].notice
-    ]
-    lines.append(f"It watches {' and '.join(watched).replace(' and ', ', ', len(watched) - 2)}.")
+    lines.append(f"It watches {described(policy.scopes)}.")
     lines += [
         f"{'Then it will' if number else 'It will'} {rung.action} in error {rate_text(rung.false_alarms)}."
         if rung.action in ("notify", "block", "rate-limit")

@@ -93,8 +93,10 @@ class Decider:
         trail = Trail(self.encoder, self.trail, events, self.events_seen)
         marks = self.guard.mark(events) if self.guard else None
         if marks is not None:  # like forgeable evidence, this leads to a notice and never to a block
-            evidence = evidence.copy()
-            evidence["spoofable"] |= (marks[evidence["event"]] & sum(SPARED) > 0) & (evidence["value"] > 0)
+            spared = (marks & sum(SPARED) > 0)[evidence["event"]] & (evidence["value"] > 0)
+            if spared.any():
+                evidence = evidence.copy()
+                evidence["spoofable"] |= spared
         for rows, alarms, levels, _ in self.climb(events, evidence):
             self.highest = max(self.highest, float((levels - self.shifts[rows["scope"]]).max()))
             trail.extend(rows, levels)

@@ -16,7 +16,7 @@ from tocsin.identify.records import FAILURE, STEP, Records
 from tocsin.respond.detector import Maker, Rule
 from tocsin.respond.ladder import Mode
 from tocsin.respond.policy import Models, Watched
-from tocsin.respond.scope import SCOPES
+from tocsin.respond.scope import SCOPES, described
 
 Scopes = Mapping[str, Watched]
 
@@ -30,20 +30,19 @@ def belief_rule(scopes: Scopes) -> Rule:
         name: {kind: partial(KINDS[kind], model) for kind, model in watched.evidence.items()}
         for name, watched in scopes.items()
     }
-    named = [name for name in scopes if not SCOPES[name].notice]
-    text = "belief on " + " and ".join(f"{'each' if SCOPES[name].field else 'the'} {name}" for name in named)
+    first = next(iter(scopes))
     shifts = {name: watched.shift for name, watched in scopes.items()}
     extra = {name: watched.extra_drift for name, watched in scopes.items()}
-    drift = SCOPES[named[0]].drift * STEP / HOUR
+    drift = SCOPES[first].drift * STEP / HOUR
     return Rule(
-        text.replace(" and ", ", ", len(named) - 2),
+        f"belief on {described(scopes)}",
         terms,
         Mode.BELIEF,
         drift,
         shifts,
         extra,
         fitted=True,
-        gains=scopes[named[0]].gains,
+        gains=scopes[first].gains,
     )
 
 

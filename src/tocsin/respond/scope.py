@@ -1,6 +1,6 @@
 """Scopes: the kinds of entity that a belief is kept about, and the evidence and actions that apply to each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from tocsin.core.arrays import Bools
@@ -37,7 +37,7 @@ class Scope:
 
 
 SCOPES = {
-    "host": Scope("host", ("rarity", "flood")),
+    "host": Scope("host", ("rarity", "flood", "variety")),
     "user": Scope("user", ("rarity",), share=0.5),
     "site": Scope(None, ("rarity", "flood", "spread"), memory=HOUR),
     "source": Scope(
@@ -54,6 +54,17 @@ SCOPES = {
         None, ("crowd",), "source", 0, memory=HOUR, outlying=8, notice="guessing spread over many addresses"
     ),
 }
+
+
+def described(names: Iterable[str]) -> str:
+    """What these scopes keep a belief about.
+
+    >>> described(scopes_of("site"))
+    'each host, each user and the site'
+    """
+    fields = dict.fromkeys(SCOPES[name].field for name in names if not SCOPES[name].notice)
+    *others, last = (f"each {field}" if field else "the site" for field in fields)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def scopes_of(per: str) -> dict[str, Scope]:

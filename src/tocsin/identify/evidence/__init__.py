@@ -10,10 +10,12 @@ from tocsin.identify.evidence.probes import Probes
 from tocsin.identify.evidence.rarity import Rarity
 from tocsin.identify.evidence.spread import Spread
 from tocsin.identify.evidence.unusual import Unusual
+from tocsin.identify.evidence.variety import Variety
 
 KINDS: dict[str, type[Evidence[Any]]] = {
     "rarity": Rarity,
     "flood": Flood,
+    "variety": Variety,
     "spread": Spread,
     "logins": Logins,
     "probes": Probes,

@@ -9,7 +9,8 @@ source and account together. Trust is capped, and halves in a fortnight. Each se
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 import numpy as np
@@ -36,7 +37,9 @@ BUILT_IN_LEVEL = 5.0  # under the prior, a stranger's third failure reaches this
 # These tell of failures that the service itself, or another of their own rules, tells of too.
 SECOND_HAND = ("pam", "auditd", "wazuh", "zeek", "windows")
 _TABLES = {"sources": False, "web": True}
+_TRAITS = ("invalid", "switch", "pause")
 
+Earned = dict[tuple[int, int, bool], tuple[int, float]]  # by source, account and table: when, and what trust
 Chance = Annotated[float, Field(gt=0, le=1)]
 
 
@@ -96,7 +99,7 @@ class Logins(Evidence[LoginModel]):
         for weights, habits in zip(self._weights, services.values(), strict=True):
             weights["run"] = np.maximum(0.4, -np.log(habits.again))
             weights["stranger"] = -math.log(habits.stranger)
-            for trait in ("invalid", "switch", "pause"):
+            for trait in _TRAITS:
                 weights[trait] = max(0.0, math.log(0.5 / getattr(habits, trait)))
         for name, web in _TABLES.items():
             self._trust(name, [pair for pair in model.trusted if pair.web == web])
@@ -129,19 +132,26 @@ class Logins(Evidence[LoginModel]):
     @classmethod
     def fit(cls, quiet: Iterable[Records], entities: Entities) -> LoginModel:
         """Learn from logs that may be full of guessers: only ordinary visits teach what users do."""
-        usual = [select(events, ordinary(events) & (events["outcome"] != 0)) for events in quiet]
-        failures, keys = 0, set[int]()
+        failures, counts = 0, defaultdict[int, Counter[str]](Counter)
+        pairs: defaultdict[int, set[tuple[int, int]]] = defaultdict(set)
+        trust: Earned = {}
         for events in quiet:
+            usual = select(events, ordinary(events) & (events["outcome"] != 0))
             failures += int(events["count"][events["outcome"] == FAILURE].sum())
-            keys.update(np.unique(events["service"][events["outcome"] != 0]).tolist())
-        services = {}
-        for key in keys:
-            own = (_attempts(select(events, events["service"] == key), entities) for events in usual)
-            attempts = pl.concat(frame.with_columns(site=k) for k, frame in enumerate(own))
-            services[entities.encoder.name("service", key) or ""] = Habits(**_habits(attempts))
-        return LoginModel(
-            failures=failures, services=dict(sorted(services.items())), trusted=_trusted(usual, entities)
-        )
+            _earn_trust(usual, entities, trust)
+            for key in np.unique(events["service"][events["outcome"] != 0]).tolist():
+                attempts = _attempts(select(usual, usual["service"] == key), entities)
+                counts[key].update(_tally(attempts))
+                pairs[key].update(attempts.filter("login").select("source", "user").unique().iter_rows())
+        services = {
+            entities.encoder.name("service", k) or "": _habits(counts[k], len(pairs[k])) for k in counts
+        }
+        ranked = sorted(trust.items(), key=lambda pair: -pair[1][0])[:MAX_TRUSTED]
+        trusted = [
+            Trusted(source=entities.name(source), user=user, trust=round(earned, 2), time=time, web=web)
+            for (source, user, web), (time, earned) in ranked
+        ]
+        return LoginModel(failures=failures, services=dict(sorted(services.items())), trusted=trusted)
 
 
 def _attempts(events: Records, entities: Entities) -> pl.DataFrame:
@@ -159,37 +169,36 @@ def _share(hits: float, trials: float, prior: float) -> float:
     return round((hits + prior * PRIOR_SESSIONS) / (trials + PRIOR_SESSIONS), 5) or 1e-5
 
 
-def _habits(attempts: pl.DataFrame) -> dict[str, Any]:
+def _tally(attempts: pl.DataFrame) -> dict[str, int]:
+    """How many attempts had each number of failures or more; and how many failures had each trait, of how many."""
     failed = ~pl.col("login")
-    runs = attempts.group_by("site", "attempt").agg(pl.col("count").filter(failed).sum())["count"].to_numpy()
+    runs = attempts.group_by("attempt").agg((pl.col("count") * failed).sum())["count"].to_numpy()
     failures = attempts.filter(failed).select(
         "invalid",
-        switch=(pl.col("user") != pl.col("user").shift()).over("site", "attempt"),
-        pause=(pl.col("time").diff() > kernels.PAUSE).over("site", "attempt"),
+        switch=(pl.col("user") != pl.col("user").shift()).over("attempt"),
+        pause=(pl.col("time").diff() > kernels.PAUSE).over("attempt"),
     )
-    strangers = len(attempts.filter("login").unique(["site", "source", "user"]))
-    return {
-        "logins": len(runs),
-        "again": [_share((runs > k).sum(), (runs >= k).sum(), prior) for k, prior in enumerate(PRIOR_AGAIN)],
-        "stranger": _share(strangers, len(runs), PRIOR_STRANGER),
-        **{trait.name: _share(float(trait.sum()), trait.count(), PRIOR_TRAIT) for trait in failures},
-    }
+    counts = {f"run {k}": int((runs >= k).sum()) for k in range(kernels.RUNS + 1)}
+    for trait in failures:
+        counts |= {trait.name: int(trait.sum()), f"of {trait.name}": trait.count()}
+    return counts
 
 
-def _trusted(stretches: Sequence[Records], entities: Entities) -> list[Trusted]:
-    """The trust that these events earn, the latest first."""
-    latest: dict[tuple[int, int, bool], tuple[int, float]] = {}
-    for events in stretches:
-        logins = Logins(LoginModel(), entities)
-        logins.watch(events)
-        for name, web in _TABLES.items():
-            table: Any = logins.state[name]
-            slots, places = np.nonzero(table.values["trust"])
-            columns = (table.values[own][slots, places].tolist() for own in ("user", "trusted_at", "trust"))
-            for source, user, time, trust in zip(table.keys[slots].tolist(), *columns, strict=True):
-                latest[source, user, web] = max(latest.get((source, user, web), (0, 0.0)), (time, trust))
-    ranked = sorted(latest.items(), key=lambda pair: -pair[1][0])[:MAX_TRUSTED]
-    return [
-        Trusted(source=entities.name(source), user=user, trust=round(trust, 2), time=time, web=web)
-        for (source, user, web), (time, trust) in ranked
-    ]
+def _habits(counts: Counter[str], strangers: int) -> Habits:
+    return Habits(
+        logins=counts["run 0"],
+        again=[_share(counts[f"run {k + 1}"], counts[f"run {k}"], p) for k, p in enumerate(PRIOR_AGAIN)],
+        stranger=_share(strangers, counts["run 0"], PRIOR_STRANGER),
+        **{trait: _share(counts[trait], counts[f"of {trait}"], PRIOR_TRAIT) for trait in _TRAITS},
+    )
+
+
+def _earn_trust(events: Records, entities: Entities, latest: Earned) -> None:
+    logins = Logins(LoginModel(), entities)
+    logins.watch(events)
+    for name, web in _TABLES.items():
+        table: Any = logins.state[name]
+        slots, places = np.nonzero(table.values["trust"])
+        columns = (table.values[own][slots, places].tolist() for own in ("user", "trusted_at", "trust"))
+        for source, user, time, trust in zip(table.keys[slots].tolist(), *columns, strict=True):
+            latest[source, user, web] = max(latest.get((source, user, web), (0, 0.0)), (time, trust))

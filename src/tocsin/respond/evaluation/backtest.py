@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from os import PathLike
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -129,11 +130,9 @@ class _Run:
             correlator.last_id = max((alarm.incident or 0 for alarm in alarms), default=0)
             correlator.changed = None if baseline else {}
             decisions = _decisions(engine.decider, truth.site.events, evidence)
-            verdicts = truth.verdicts(decisions)
-            own = [
-                Alarm(**vars(d), site=truth.site.name, verdict=v)
-                for d, v in zip(decisions, verdicts, strict=True)
-            ]
+            own: list[Any] = decisions  # in place, since there may be hundreds of thousands
+            for place, verdict in enumerate(truth.verdicts(decisions)):
+                own[place] = Alarm(**vars(own[place]), site=truth.site.name, verdict=verdict)
             alarms += own
             if not baseline:
                 self._keep(engine, truth.site, evidence, own)
@@ -171,6 +170,7 @@ class _Run:
             verdicts = (alarm.verdict, incident.verdict or alarm.verdict)
             incident.site, incident.verdict = site.name, min(verdicts, key=VERDICTS.index)
         self.incidents += [case.incident for case in cases.values()]
+        cases.clear()
 
 
 def _swept(engine: Engine, truth: Truth, evidence: Records, factor: float) -> list[Decision] | None:
@@ -207,7 +207,7 @@ def _passed_over(history: History, engine: Engine, incidents: list[Incident]) ->
     """The entities with the most alerts that no incident names."""
     found, encoder = list[Busy](), history.encoder
     for site in history.sites:
-        for field in (scope.field for scope in engine.rule.scopes if scope.field):
+        for field in dict.fromkeys(scope.field for scope in engine.rule.scopes if scope.field):
             kind = {"source": "addresses"}.get(field, f"{field}s")
             named = {name for own in incidents if own.site == site.name for name in getattr(own, kind, ())}
             counts = tally([site.events], field, "signature").filter(pl.col(field) != 0)

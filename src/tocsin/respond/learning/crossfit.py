@@ -9,7 +9,6 @@ from functools import cached_property
 import numpy as np
 
 from tocsin.core.arrays import Bools
-from tocsin.core.parallel import parallel_map
 from tocsin.core.units import DAY, HOUR, MINUTE
 from tocsin.identify.encode import source_name
 from tocsin.identify.evidence import KINDS, Entities
@@ -36,7 +35,7 @@ SUSPECTED = "suspected"
 BEFORE, AFTER = 30 * MINUTE, HOUR  # an alarm's episode
 MOST_SET_ASIDE = 0.3  # if more than this stands out, then standing out is what the site does
 VOUCHED_REPEATS = 2
-LONGEST_STRETCH = 500_000  # events that are copied at a time
+LONGEST_STRETCH = 250_000  # events that are copied at a time
 
 Folds = dict[int, Scopes]
 
@@ -74,9 +73,9 @@ class Stretches:
 
     def __iter__(self) -> Iterator[Records]:
         for events, keep in self.runs:
-            size = len(events) if keep.all() and len(events) < 2 * LONGEST_STRETCH else LONGEST_STRETCH
-            for start in range(0, len(events), size):
-                if len(some := select(events[start : start + size], keep[start : start + size])):
+            for start in range(0, len(events), LONGEST_STRETCH):
+                span = slice(start, start + LONGEST_STRETCH)
+                if len(some := select(events[span], keep[span])):
                     yield some
 
 
@@ -224,7 +223,7 @@ class CrossFit:
         return folds
 
     def _fit_folds(self, numbers: list[int]) -> Folds:
-        return dict(zip(numbers, parallel_map(self.fit, numbers, threads=True), strict=True))
+        return {fold: self.fit(fold) for fold in numbers}
 
     def _common(self) -> dict[str, Bools]:
         """The events whose signature fires in more than a third of all stretches of time."""
