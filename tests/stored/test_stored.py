@@ -47,9 +47,11 @@ def test_policies_of_format_1_keep_all_that_they_learned(stored):
             old["ceiling"],
             old["hosts"],
         )
-    scopes = load_policy(stored / "source-policy.json").to_dict()["scopes"].values()
-    models = [model for scope in scopes for model in scope["evidence"].values()]
-    assert source["models"]["sources"].items() <= {k: v for model in models for k, v in model.items()}.items()
+    old, scopes = source["models"]["sources"], load_policy(stored / "source-policy.json").to_dict()["scopes"]
+    logins, unusual = (scopes["source"]["evidence"][kind] for kind in ("logins", "unusual"))
+    new = {**logins, **logins["services"]["*"], **unusual, **scopes["addresses"]["evidence"]["crowd"]}
+    assert new.pop("trusted") == [{**pair, "web": False} for pair in old.pop("trusted")]
+    assert {key: new[key] for key in old} == old
 
 
 def test_a_triage_project_opens_whole(stored, cli):
