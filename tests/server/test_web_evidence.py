@@ -35,6 +35,8 @@ def test_how_many_requests_lead_to_a_block(log, target, status, needed):
         ("POST /api/orders/{}", 400, {}),
         ("POST /api/v1/login", 200, {}),
         ("/files/release.php", 404, {}),
+        ("POST /administrator/index.php?option=com_content", 200, {}),
+        ("GET http://example.org/{}", 200, {"referrer": "http://example.org/"}),
         ("/images/{}.png", 404, {}),
         ("/phpmyadmin/{}", 200, {}),
         ("/private/{}", 401, {}),

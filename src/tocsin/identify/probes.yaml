@@ -46,6 +46,10 @@ login_apis:
   - '/(?:api|rest|oauth2?|v[0-9]+)/(?:.*/)?(?:log[io]n|sign[_-]?in|token|auth|authenticate|sessions?)/?$'
   - '/(?:token|authenticate|sessions?)/?$'
 
+# In the target or the referrer of a form, these show work behind the login: Joomla has one path for both.
+logged_in:
+  - '[?&]option=com_(?:[^l]|l[^o])'
+
 # Looked for in the whole target, with its query, in either case.
 payloads:
   - '(?:(?:\.|%2e|%252e){2}(?:/|\\|%2f|%5c|%252f)){2}|(?:/|%2f)etc(?:/|%2f)passwd'

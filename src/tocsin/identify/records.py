@@ -77,6 +77,11 @@ def select(rows: Records, keep: NDArray[np.bool_]) -> Records:
     return rows if keep.all() else rows.take(np.flatnonzero(keep))
 
 
+def distinct(values: NDArray[Any]) -> list[int]:
+    """`np.unique` for a column that seldom changes from row to row, without sorting it."""
+    return list(np.unique(np.append(values[1:][values[1:] != values[:-1]], values[:1])).tolist())
+
+
 def joined(*parts: Records) -> Records:
     """`np.concatenate`, which would copy field by field."""
     whole = np.dtype((np.void, parts[0].dtype.itemsize))

@@ -109,18 +109,26 @@ def encode_requests(table: pl.DataFrame, events: Records) -> None:
     table, rows = (table, slice(None)) if web.all() else (table.filter(web), web.to_numpy())
     keys, by_path = _paths(table["path"])
     answers = _ANSWERS.take(table["status"].to_numpy(), mode="clip")
-    kind, target, method = pl.col("kind"), pl.col("path"), pl.col("method")
-    # Only a refused page needs its excuse, so the others' user agents are not searched.
-    stray = (kind == Asked.PAGE) & (pl.col("answer") >= Answer.FORBIDDEN)
+    kind, target, method, referrer = (pl.col(name) for name in ("kind", "path", "method", "referrer"))
+    # Each text is searched only in the few rows where it matters.
+    refused = pl.col("answer") >= Answer.FORBIDDEN
+    stray, form = refused & (kind == Asked.PAGE), pl.when(kind == Asked.FORM)
+    agent = pl.when(refused & kind.is_in([Asked.PAGE, Asked.SCRIPT])).then("user_agent")
+    at_work = pl.any_horizontal(
+        form.then(text).str.contains(_known()["logged_in"]) for text in (target, referrer)
+    )
+    # Some clients name the host in every request, as a proxy's do. Their links show that it is this site.
+    origin = pl.when(target.str.starts_with("http")).then(target).str.extract("^(https?://[^/]*)")
+    elsewhere = origin.is_not_null() & ~referrer.str.starts_with(origin).fill_null(False)
     tests = {
         Asked.ASSET: target.is_null() | (method == "PRI"),  # a connection that was opened in advance
         Asked.NOT_HTTP: method.is_null(),
-        Asked.PROXY: (method == "CONNECT") | (target.str.starts_with("http") & pl.col("referrer").is_null()),
+        Asked.PROXY: (method == "CONNECT") | elsewhere,
         Asked.PAYLOAD: (kind != Asked.EXPLOIT) & target.str.contains(f"(?i-u){_known()['payloads']}"),
+        Asked.PAGE: at_work | ((kind == Asked.API_LOGIN) & (method != "POST")),
         Asked.FORM_POST: (kind == Asked.FORM) & (method == "POST"),
-        Asked.PAGE: (kind == Asked.API_LOGIN) & (method != "POST"),
-        Asked.LINKED: stray & (pl.col("referrer").is_not_null() | ~method.is_in(["GET", "HEAD", "POST"])),
-        Asked.CRAWLED: pl.when(stray).then("user_agent").str.contains(f"(?i-u){_known()['crawlers']}"),
+        Asked.LINKED: stray & (referrer.is_not_null() | ~method.is_in(["GET", "HEAD", "POST"])),
+        Asked.CRAWLED: agent.str.contains(f"(?i-u){_known()['crawlers']}"),
     }
     client = sum(pl.col(name).hash(n) % CLIENTS for n, name in enumerate(("user_agent", "forwarded_for")))
     found = table.with_columns(kind=by_path, answer=answers).select(

@@ -20,6 +20,7 @@ log = logging.getLogger("tocsin")
 
 AHEAD = timedelta(days=2)  # a wrong zone or a drifting clock, rather than last year
 _WEB_TIME = re.compile(r"../.../....:..:..:.. [-+]....")
+_SYSLOG_TIME = re.compile(r"[A-Z].. .. ..:..:..")
 _NEW_YEAR = datetime(LEAP_YEAR, 1, 1)
 
 
@@ -35,13 +36,17 @@ def machine_zone() -> str:
     return name
 
 
-def _as_web_times(written: pl.Series) -> pl.Series:
-    """Read a column that is all in the access log's spelling, which is far quicker than reading any spelling."""
-    if written.dtype == pl.String and _WEB_TIME.fullmatch(written[0] or ""):
+def _quick_readings(written: pl.Series, reader: TimeReader) -> pl.DataFrame:
+    """A column that is all in the access log's spelling, or all in syslog's, is far quicker to read than any other."""
+    first = written[0] or "" if written.dtype == pl.String else ""
+    if _WEB_TIME.fullmatch(first):
         times = written.str.to_datetime("%d/%b/%Y:%H:%M:%S %z", time_unit="us", strict=False)
+        return reader.split(written if times.has_nulls() else times)
+    if _SYSLOG_TIME.fullmatch(first):
+        times = (f"{LEAP_YEAR} " + written).str.to_datetime("%Y %b %e %H:%M:%S", time_unit="us", strict=False)
         if not times.has_nulls():
-            return times
-    return written
+            return reader.split(times).with_columns(yearless=True)
+    return reader.split(written)
 
 
 @dataclass
@@ -83,7 +88,7 @@ class LogClock:
     def read(self, written: pl.Series, local: bool) -> pl.Series:
         """Read times, with nulls for what is not one. `local` puts times without a zone in this machine's."""
         try:
-            readings = self._times.split(_as_web_times(written))
+            readings = _quick_readings(written, self._times)
         except TocsinError as error:
             raise TocsinError(error.message, self._name) from None
         if yearless := readings["yearless"].any():

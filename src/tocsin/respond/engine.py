@@ -82,6 +82,8 @@ class Engine:
         events["source"] = events["destination"] = source_key("192.0.2.1")
         events["service"] = 0
         self.decide(self.intake.clock.advance(events, vouched=True))
+        if self.decider.guard:
+            self.decider.guard.sentence("192.0.2.1", 1, 0.0, 1.0, 0)
 
     def step(self, table: pl.DataFrame, vouched: bool = False) -> list[Decision]:
         """Decide on the next batch of events. `vouched` says that the wall clock bears out the last one."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tocsin.core.arrays import Floats
 from tocsin.core.config import Config
 from tocsin.identify.encode import Encoder
-from tocsin.identify.records import Keys, Records, chunks
+from tocsin.identify.records import Keys, Records, chunks, distinct
 from tocsin.identify.table import Table
 
 M = TypeVar("M", bound=Config)
@@ -39,15 +39,15 @@ class Entities:
 
     def by_service(self, events: Records, weigh: Callable[[str], float]) -> Floats:
         """A function of the service's name, which is empty if there is none, for each event."""
-        values = np.zeros(len(events))
-        for key in np.unique(events["service"]).tolist():
-            values[events["service"] == key] = weigh(self.encoder.name("service", key) or "")
+        services, values = events["service"].copy(), np.zeros(len(events))
+        for key in distinct(services):
+            values[services == key] = weigh(self.encoder.name("service", key) or "")
         return values
 
     def by_signature(self, events: Records, weigh: Callable[[str], float]) -> Floats:
         """A function of the signature's text, for each event."""
-        distinct, inverse = np.unique(events["signature"], return_inverse=True)
-        weights = [weigh(str(self.encoder.signatures[key])) for key in distinct.tolist()]
+        keys, inverse = np.unique(events["signature"], return_inverse=True)
+        weights = [weigh(str(self.encoder.signatures[key])) for key in keys.tolist()]
         return np.array(weights, np.float64)[inverse]
 
 

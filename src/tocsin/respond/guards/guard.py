@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tocsin.core.compiled import kernel
 from tocsin.core.units import DAY
 from tocsin.identify.encode import WEB_LOGINS, Encoder
-from tocsin.identify.records import Records
+from tocsin.identify.records import Records, distinct
 from tocsin.identify.table import Table, claim
 from tocsin.respond.guards import sharing
 from tocsin.respond.guards.settings import PRIVATE, GuardSettings, Ranges, cdns, protected
@@ -53,8 +53,14 @@ def _sentence(offenders: Any, key: Any, now: float, first: float, factor: float,
 
 
 @kernel
-def _members(offenders: Any, ranges: Any, source: Any, now: float) -> tuple[Any, float, bool]:
-    """Count a source among its range's offenders of the day. Returns the range's key, count and whether blocked."""
+def _offend(
+    offenders: Any, ranges: Any, source: Any, now: float, first: float, factor: float, longest: float
+) -> tuple[float, Any, float, bool]:
+    """Block a source, and count it among its range's offenders of the day.
+
+    Returns the block's length, and the range's key, its count and whether it is blocked.
+    """
+    seconds = _sentence(offenders, source, now, first, factor, longest)
     key = sharing.range_key(source)
     own = offenders[1][claim(offenders[0], offenders[1], source, now)]
     row = ranges[1][claim(ranges[0], ranges[1], key, now)]
@@ -63,7 +69,7 @@ def _members(offenders: Any, ranges: Any, source: Any, now: float) -> tuple[Any,
     if own["counted_at"] != row["counted_at"]:
         own["counted_at"] = row["counted_at"]
         row["members"] += 1
-    return key, row["members"], now < row["until"]
+    return seconds, key, row["members"], now < row["until"]
 
 
 def never_blocked(settings: GuardSettings) -> Ranges:
@@ -102,7 +108,7 @@ class Guard:
         )
         if not self._services:  # a policy of format 1 does not say which it learned
             return marks
-        for key in np.unique(events["service"]).tolist():
+        for key in distinct(events["service"]):
             if (name := self._encoder.name("service", key) or "") not in self._services:
                 own = events["service"] == key
                 marks |= (own & (events["outcome"] == 0) & (events["request"] == 0)) * np.uint8(UNKNOWN)
@@ -119,8 +125,7 @@ class Guard:
         """Note a block that the policy would make this long."""
         offenders, ranges = self.state["offenders"].open(1), self.state["offending ranges"].open(1)
         terms = now, float(seconds), float(self.settings.repeat_factor), float(self.settings.longest_block)
-        own = _sentence(offenders, np.uint64(key), *terms)
-        range_key, members, blocked = _members(offenders, ranges, np.uint64(key), now)
+        own, range_key, members, blocked = _offend(offenders, ranges, np.uint64(key), *terms)
         if blocked or marks & sharing.INHABITED or members < (self.settings.range_after or np.inf):
             return Sentence(own)
         if (whole := range_of(source)) in self._inhabited or self.protected.find(whole):

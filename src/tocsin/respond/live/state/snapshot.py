@@ -23,7 +23,16 @@ from tocsin.respond.policy import Policy
 from tocsin.respond.trail import REMEMBERED
 
 IDLE = 90 * DAY
-_OF_ADDRESSES = (".beliefs", ".sources", ".failing", ".visitors")  # the tables that strangers can fill
+_OF_ADDRESSES = (
+    ".beliefs",
+    ".sources",
+    ".failing",
+    ".visitors",
+    ".web",
+    ".addresses",
+    "ranges",
+    ".offenders",
+)  # the tables that strangers can fill
 _TRAIL = "trail"
 _UNSAVED_NAMES = "detail"  # an alert's own text only matters to its incident, which keeps it
 
