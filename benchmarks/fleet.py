@@ -75,8 +75,9 @@ def main(rate=1000, seconds=30):
             watchers.append(spawn(stack, "unshare", "-rn", sys.executable, *command, stderr=subprocess.PIPE))
             assert b"enforcing" in watchers[-1].stderr.readline()
         outputs = [stack.enter_context(Path(f"{n}.jsonl").open("rb")) for n in range(WATCHERS)]
+        delays(outputs, 50, 100, WATCHERS)  # a watcher's first line takes longer, as its format is worked out
         for title, first, pace, count in (
-            ("one at a time", 1, 2, 40),
+            ("one at a time", 1, 2, 20),
             (f"{rate} a second", 100, rate, rate * seconds),
         ):
             before = np.array([sum(map(cpu, watchers)), cpu(server)])

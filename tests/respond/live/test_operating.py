@@ -178,3 +178,15 @@ def test_sources_that_have_long_been_idle_are_forgotten(start, sshd, log, settle
         assert watcher.status()["sources"] < 5
         guess(times=2)
         assert GUESSER in [record.source for record in settle(watcher)]
+
+
+def test_a_password_in_an_address_is_neither_shown_nor_stored(files, cli):
+    run = cli("watch", "policy.json", "https://me:hunter2@127.0.0.1:1/alerts")
+    assert (run.code, "hunter2" in run.err + str(list(Path().iterdir()))) == (2, False)
+
+
+def test_the_shell_completes(cli, monkeypatch):
+    words = {"_TOCSIN_COMPLETE": "complete_bash", "COMP_WORDS": "tocsin manage unb", "COMP_CWORD": "2"}
+    for name, value in words.items():
+        monkeypatch.setenv(name, value)
+    assert cli().out.split() == ["unblock"]

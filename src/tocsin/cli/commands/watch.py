@@ -62,11 +62,14 @@ def command(
 
     from tocsin.cli.output import emit, show_findings
     from tocsin.core.files import refuse_overwrite
+    from tocsin.logs.search import Server, is_search
     from tocsin.respond.live import Watcher, service
     from tocsin.respond.live.inputs.log import service_of
     from tocsin.respond.live.inputs.named import is_glob, matches
     from tocsin.respond.live.sinks.local import Printer
 
+    for address in filter(is_search, logs):
+        Server(address)  # one with a password is refused before it can name a folder
     if state is None and not replay:
         name = "stdin" if logs[0] == "-" else Path(logs[0]).name
         name = re.sub(r"[^\w.-]+", "_", logs[0])[-100:] if service_of(logs[0]) or is_glob(logs[0]) else name

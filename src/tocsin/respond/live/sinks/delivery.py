@@ -107,7 +107,7 @@ class Delivery:
         cause = f"failed: {error if isinstance(error, TocsinError | OSError) else type(error).__name__}"
         if not sent:
             # A long list takes long to compare, so it is compared less often.
-            self.reconcile_at = now + min(max(RECONCILE, 10 * (now - self._started)), SLOWEST_RECONCILE)
+            self.reconcile_at = now + min(max(RECONCILE, 30 * (now - self._started)), SLOWEST_RECONCILE)
             self._unfit = cause if error else ""
             self.repairs += [job.result()] if not error and job.result() and not self._expected else []
             return [], None
