@@ -15,7 +15,7 @@ from tocsin import invest
 from tocsin.core.intervals import estimate
 from tocsin.netsim import load_mode, load_network, simulate
 
-EPISODES = 100_000
+EPISODES = 50_000
 
 
 def prepared(source):
