@@ -121,6 +121,12 @@ def save_versioned(
     write_text(path, text + "\n", private=private)
 
 
+def kind_of(path: AnyPath) -> str | None:
+    """The kind that a file of `save_versioned` says it is."""
+    stored = read_json(path) if Path(path).is_file() else None
+    return stored.get(_KIND) if isinstance(stored, dict) else None
+
+
 def load_versioned(
     path: AnyPath, kind: str, version: int, migrations: Mapping[int, Migration] | None = None
 ) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import typer
 from tocsin.cli import log_options as flags
 from tocsin.cli.options import Json
 from tocsin.cli.respond_options import PolicyFile
+from tocsin.core.errors import TocsinError
 
 
 def command(
@@ -61,7 +62,7 @@ def command(
     import time
 
     from tocsin.cli.output import emit, show_findings
-    from tocsin.core.files import refuse_overwrite
+    from tocsin.core.files import kind_of, refuse_overwrite
     from tocsin.logs.search import Server, is_search
     from tocsin.respond.live import Watcher, service
     from tocsin.respond.live.inputs.log import service_of
@@ -70,6 +71,12 @@ def command(
 
     for address in filter(is_search, logs):
         Server(address)  # one with a password is refused before it can name a folder
+    if kind_of(policy) == "network policy":
+        from tocsin.cli.commands.twin import watch
+
+        if check or adapt or state:
+            raise TocsinError("a policy from `twin loop` takes no --check, --adapt or --state", policy)
+        return watch(policy, [Path(name) for name in logs], config, enforce, replay, decisions)
     if state is None and not replay:
         name = "stdin" if logs[0] == "-" else Path(logs[0]).name
         name = re.sub(r"[^\w.-]+", "_", logs[0])[-100:] if service_of(logs[0]) or is_glob(logs[0]) else name
