@@ -1,4 +1,4 @@
-"""The AUROC of `rank` on the six labelled alert sets of CATS, beside the rule's level alone.
+"""The AUROC of `rank` on the six labelled alert sets of CATS, beside the severity alone.
 
 python benchmarks/ranking.py FOLDER
 """
@@ -17,13 +17,13 @@ SETS = ("ait_aminer", "ait_suricata", "ait_wazuh", "apt29_suricata", "socbed_sig
 
 
 def main(folder):
-    scores = {"rank": [], "rule level": []}
+    scores = {"rank": [], "severity": []}
     for name in SETS:
         path = folder / f"{name}.csv.gz"
         truth = pl.read_csv(path, try_parse_dates=True).sort("time", maintain_order=True)["attack"]
         alerts = rank(path).alerts
         scores["rank"].append(roc_auc_score(truth, alerts["risk"]))
-        scores["rule level"].append(roc_auc_score(truth, alerts["severity"].to_physical().fill_null(0)))
+        scores["severity"].append(roc_auc_score(truth, alerts["severity"].to_physical().fill_null(0)))
     rows = [[name, *(f"{score:.3f}" for score in (*own, np.mean(own)))] for name, own in scores.items()]
     print(table(["", *SETS, "mean"], rows))
 

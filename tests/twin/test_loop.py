@@ -168,6 +168,7 @@ def test_watch_repeats_the_twins_decisions_through_commands(result, saved, cli, 
     played = [f"{ACTIONS[actions[t, host]]} {names[host]}" for t, host in np.argwhere(actions)]
     assert played
     assert [f"{each['action']} {each['host']}" for each in dry][: len(played)] == played
+    assert [json.loads(line) for line in cli(*command[1:]).out.splitlines()] == dry  # plain `watch`
     assert not (tmp_path / "ran").exists()
     cli(*command, "--enforce")
     assert (tmp_path / "ran").read_text().splitlines()[: len(played)] == played
