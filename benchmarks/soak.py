@@ -116,7 +116,7 @@ class Soak:
         """New guessers, each with one burst."""
         for _ in range(count):
             self.guessers += 1
-            self.expected.add(source := f"10.0.{self.guessers >> 8}.{self.guessers & 255}")
+            self.expected.add(source := f"198.18.{self.guessers >> 8}.{self.guessers & 255}")
             now = datetime.fromtimestamp(time.time(), UTC).isoformat()
             with LOG.open("a") as file:
                 file.write(
