@@ -45,9 +45,7 @@ def delays(outputs, first, rate, count):
     while not reached.all():
         due = min(count, 1 + int((time.monotonic() - started) * rate))
         for n in range(first + len(sent), first + due):
-            line = (
-                f"web1 sshd[{n}]: Failed password for root from 198.18.{n >> 8 & 255}.{n & 255} port 1 ssh2\n"
-            )
+            line = f"web1 sshd[{n}]: Failed password for root from 2001:db8:{n:x}::1 port 1 ssh2\n"
             with Path(f"{n % WATCHERS}.log").open("a") as log:
                 log.write(f"{datetime.now(UTC).isoformat()} {line}" * 6)
             sent.append(time.monotonic())
@@ -56,7 +54,7 @@ def delays(outputs, first, rate, count):
             output.seek(text.rfind(b"\n") + 1 - len(text), os.SEEK_CUR)
             for record in map(json.loads, text.split(b"\n")[:-1]):
                 if record["enforced"]:
-                    own[int.from_bytes(map(int, record["source"].split(".")[2:])) - first] = time.monotonic()
+                    own[int(record["source"].split(":")[2], 16) - first] = time.monotonic()
         time.sleep(0.01)
     return reached.max(axis=0) - sent
 

@@ -116,7 +116,8 @@ class Soak:
         """New guessers, each with one burst."""
         for _ in range(count):
             self.guessers += 1
-            self.expected.add(source := f"198.18.{self.guessers >> 8}.{self.guessers & 255}")
+            host, network = divmod(self.guessers, 512)  # far apart, so that no range is blocked
+            self.expected.add(source := f"198.{18 + network // 256}.{network % 256}.{1 + host}")
             now = datetime.fromtimestamp(time.time(), UTC).isoformat()
             with LOG.open("a") as file:
                 file.write(
