@@ -84,7 +84,7 @@ def test_a_chat_service_takes_the_story_and_a_burst(service, chat, start, guess,
         assert said in first
     for live in ("<!channel", "@everyone", "](", "https://example", "<b>"):
         assert live not in first
-    assert "12 decisions" in burst
+    assert "13 decisions" in burst  # twelve addresses, and their range
 
 
 def test_mail_filters_history_and_a_test_message(start, guess, settle, free_port, cli, tmp_path):
