@@ -89,3 +89,14 @@ def test_a_graph_with_a_cycle_gives_each_node_its_own_place(directed):
 def test_plotlys_python_is_never_imported():
     code = "import sys, tocsin.report.page as p; p.Page('t').chart({'data': []}).html(); print(*sys.modules)"
     assert "plotly" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
+def test_without_plotly_a_page_keeps_its_text_and_names_the_extra(monkeypatch, tmp_path):
+    monkeypatch.setattr("tocsin.report.page.plotly_script", lambda: "")
+    report = Page("Title", "Subtitle", kind="test").verdict("All is well")
+    html = (
+        report.chart(charts.chart([charts.points([1], [1], "dots")])).write(tmp_path / "a.html").read_text()
+    )
+    assert "All is well" in html
+    assert "[charts]" in html
+    assert "dots" not in html

@@ -135,7 +135,7 @@ class Page:
             text, has_charts = f"The charts are left out: {needs_extra('plotly', 'charts')}", False
             logging.getLogger("tocsin").warning("%s", text)
             blocks = [
-                {"type": "note", "text": text, "tone": "warning"},
+                {"type": "note", "text": text, "tone": "warning", "strong": False},
                 *(b for b in blocks if b["type"] != "chart"),
             ]
         scripts = [plotly_script(), (TEMPLATES / "charts.js").read_text("utf-8")] if has_charts else []
