@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import islice
 from os import PathLike
@@ -67,8 +67,7 @@ def backtest(
     if not labelled:
         mixed = [inject(site, encoder, scope.acts, generator(seed, "backtest")) for site in history.sites]
         attacked = [Truth(site, scope, encoder, True) for site in mixed]
-    run = _Run(policy, encoder, real, attacked, SWEEP if curves else (1.0,))
-    run.settings = settings
+    run = _Run(policy, encoder, settings, real, attacked, SWEEP if curves else (1.0,))
     return Backtest(
         policy=policy,
         ours=run.rule(None),
@@ -86,31 +85,18 @@ def backtest(
     )
 
 
-def _decisions(decider: Decider, events: Records, evidence: Records) -> list[Decision]:
-    return [*decider.decide(events, evidence), *decider.release(math.inf)]
-
-
+@dataclass
 class _Run:
     """Runs each rule on the `real` sites for its alarms, and on the `attacked` ones for its delays."""
 
-    def __init__(
-        self,
-        policy: Policy,
-        encoder: Encoder,
-        real: list[Truth],
-        attacked: list[Truth],
-        sweep: Sequence[float],
-    ):
-        self.policy, self.encoder, self.real, self.attacked, self.sweep = (
-            policy,
-            encoder,
-            real,
-            attacked,
-            sweep,
-        )
-        self.settings: GuardSettings | None = None
-        self.timelines: list[Timeline] = []
-        self.incidents: list[Incident] = []
+    policy: Policy
+    encoder: Encoder
+    settings: GuardSettings | None
+    real: list[Truth]
+    attacked: list[Truth]
+    sweep: Sequence[float]
+    timelines: list[Timeline] = field(default_factory=list)
+    incidents: list[Incident] = field(default_factory=list)
 
     def _evidence(self, baseline: str | None, site: Site) -> tuple[Engine, Records]:
         engine = Engine(self.policy, baseline, self.encoder, self.settings)
@@ -129,7 +115,10 @@ class _Run:
             # One series of ids for all the sites.
             correlator.last_id = max((alarm.incident or 0 for alarm in alarms), default=0)
             correlator.changed = None if baseline else {}
-            decisions = _decisions(engine.decider, truth.site.events, evidence)
+            decisions = [
+                *engine.decider.decide(truth.site.events, evidence),
+                *engine.decider.release(math.inf),
+            ]
             own: list[Any] = decisions  # in place, since there may be hundreds of thousands
             for place, verdict in enumerate(truth.verdicts(decisions)):
                 own[place] = Alarm(**vars(own[place]), site=truth.site.name, verdict=verdict)
@@ -207,15 +196,15 @@ def _passed_over(history: History, engine: Engine, incidents: list[Incident]) ->
     """The entities with the most alerts that no incident names."""
     found, encoder = list[Busy](), history.encoder
     for site in history.sites:
-        for field in dict.fromkeys(scope.field for scope in engine.rule.scopes if scope.field):
-            kind = {"source": "addresses"}.get(field, f"{field}s")
+        for column in dict.fromkeys(scope.field for scope in engine.rule.scopes if scope.field):
+            kind = {"source": "addresses"}.get(column, f"{column}s")
             named = {name for own in incidents if own.site == site.name for name in getattr(own, kind, ())}
-            counts = tally([site.events], field, "signature").filter(pl.col(field) != 0)
-            counts = counts.group_by(field).agg(pl.sum("alerts"), pl.first("signature"))
+            counts = tally([site.events], column, "signature").filter(pl.col(column) != 0)
+            counts = counts.group_by(column).agg(pl.sum("alerts"), pl.first("signature"))
             busy = (
-                Busy(field, name, site.name, alerts, str(encoder.signatures[signature]))
-                for key, alerts, signature in counts.sort("alerts", field, descending=True).iter_rows()
-                if (name := str(encoder.name(field, key))) not in named
+                Busy(column, name, site.name, alerts, str(encoder.signatures[signature]))
+                for key, alerts, signature in counts.sort("alerts", column, descending=True).iter_rows()
+                if (name := str(encoder.name(column, key))) not in named
             )
             found += islice(busy, BUSIEST)
     return sorted(found, key=lambda busy: -busy.alerts)[:BUSIEST]
