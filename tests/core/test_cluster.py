@@ -5,8 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tocsin.core import programs
 from tocsin.core.examples import EXAMPLES
+from tocsin.core.system import programs
 from tocsin.twin.launch import isolated
 
 

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BeforeValidator, Field, ValidationError
 
-from tocsin.core import documents
-from tocsin.core.config import Config, load_config, read_config, validate
+from tocsin.core.config import Config, documents, load_config, read_config, validate
 from tocsin.core.errors import TocsinError
 from tocsin.core.units import parse_duration
 

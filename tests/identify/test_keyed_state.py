@@ -11,7 +11,7 @@ from tocsin.identify import baselines, names
 from tocsin.identify.encode import Encoder
 from tocsin.identify.evidence import Entities
 from tocsin.identify.table import Table
-from tocsin.logs.tactics import TACTICS
+from tocsin.logs.normalise.tactics import TACTICS
 
 
 def events_of(encoder, **columns):

@@ -12,7 +12,7 @@ from tocsin.core.errors import TocsinError
 from tocsin.netsim import Batch, Rollout, compare, load_episode, load_mode, record_episode, simulate
 from tocsin.netsim.batch import make_board
 from tocsin.netsim.engine.parts import unused_parts
-from tocsin.report.netsim_summary import verdict
+from tocsin.report.netsim.summary import verdict
 from tocsin.report.page import read_header
 
 CLEARLY = 0.9999

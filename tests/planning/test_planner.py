@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tocsin.core.chance import new_streams
+from tocsin.core.rng import new_streams
 from tocsin.planning import Particles, Planner, TableSimulator, load_pomdp
 
 

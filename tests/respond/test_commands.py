@@ -58,7 +58,7 @@ def test_signatures_stay_text(cli, files, make, page):
 
 
 def test_it_says_when_a_simple_rule_won(policy, make):
-    from tocsin.report.summary import verdict
+    from tocsin.report.respond.summary import verdict
 
     # Too small for a flood, and of a common signature: only the rules that count see it.
     events = make.merge(

@@ -10,7 +10,7 @@ import pytest
 from tocsin.core.errors import TocsinError
 from tocsin.logs import read_events
 from tocsin.report.backtest import backtest_page
-from tocsin.report.summary import cautions, verdict
+from tocsin.report.respond.summary import cautions, verdict
 from tocsin.respond import Engine, Mute, Window, backtest, learn, load_policy, read_incidents
 from tocsin.respond.live import State, watch
 

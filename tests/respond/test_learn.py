@@ -11,8 +11,8 @@ from tocsin.respond import Costs, Window, backtest, learn, load_policy, read_inc
 from tocsin.respond.decider import Response
 from tocsin.respond.detector import Rule
 from tocsin.respond.learning.calibrate import Replay, false_alarm_rates, meet_budget
-from tocsin.stopping.exact import solve_exact
 from tocsin.stopping.model import StoppingModel
+from tocsin.stopping.solvers.exact import solve_exact
 
 HOUR, DAY = 3600, 86400
 

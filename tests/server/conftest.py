@@ -4,8 +4,8 @@ import pytest
 
 from tocsin.logs import LogReader, ReadOptions
 from tocsin.respond import Engine
-from tocsin.respond.builtin import builtin_policy
 from tocsin.respond.guards import GuardSettings
+from tocsin.respond.policy.builtin import builtin_policy
 
 START = 1_773_046_800
 

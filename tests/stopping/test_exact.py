@@ -191,5 +191,7 @@ def test_the_filter_is_bayes_rule():
 
 
 def test_the_solver_imports_nothing_heavy():
-    code = "import sys, tocsin.stopping.exact; print({'scipy', 'numba', 'pydantic'} & set(sys.modules))"
+    code = (
+        "import sys, tocsin.stopping.solvers.exact; print({'scipy', 'numba', 'pydantic'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -3,8 +3,8 @@ import pytest
 
 from tocsin import stopping
 from tocsin.core.errors import TocsinError
-from tocsin.report.stopping import learning_chart, study_page
-from tocsin.report.stopping_summary import gap_text
+from tocsin.report.stopping.page import learning_chart, study_page
+from tocsin.report.stopping.summary import gap_text
 from tocsin.stopping import BeliefPolicy, load_model
 from tocsin.stopping.dynamics import Dynamics
 from tocsin.stopping.files.pomdp import pomdp_text

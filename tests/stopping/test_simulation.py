@@ -10,10 +10,10 @@ from pettingzoo.utils import parallel_to_aec
 from tocsin import stopping
 from tocsin.core.errors import TocsinError
 from tocsin.stopping import BeliefPolicy, Rewards, StoppingEnv, StoppingModel, StoppingVectorEnv, load_model
-from tocsin.stopping.baselines import baselines, fixed_time
 from tocsin.stopping.batch import BELIEF, LEFT, STATE, STEP
 from tocsin.stopping.dynamics import Dynamics
 from tocsin.stopping.simulation import EXPECTED, RETURN, run_episodes, switch_odds
+from tocsin.stopping.solvers.baselines import baselines, fixed_time
 
 
 def agrees(simulated, value):

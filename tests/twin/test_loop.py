@@ -14,8 +14,8 @@ from gymnasium.utils.env_checker import check_env
 
 from tocsin.core.errors import TocsinError
 from tocsin.core.examples import EXAMPLES
-from tocsin.core.programs import search_path
-from tocsin.report.twin_loop import loop_page
+from tocsin.core.system.programs import search_path
+from tocsin.report.twin.loop import loop_page
 from tocsin.twin.launch import PACKAGES, isolated
 from tocsin.twin.loop import (
     ACTIONS,

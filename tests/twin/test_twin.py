@@ -14,7 +14,7 @@ import pytest
 from tocsin.core.config import validate
 from tocsin.core.errors import TocsinError
 from tocsin.core.examples import EXAMPLES
-from tocsin.report.twin import adaptation_page, evaluation_page
+from tocsin.report.twin.pages import adaptation_page, evaluation_page
 from tocsin.twin import limits
 from tocsin.twin.adapt import adapt
 from tocsin.twin.check import check

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from tocsin.cage2 import scenario as s
 from tocsin.cage2.engine import advance, start
 from tocsin.core.arrays import Floats, Ints
-from tocsin.core.chance import new_streams
 from tocsin.core.errors import TocsinError, unknown
+from tocsin.core.rng import new_streams
 
 MAX_GAMES = 10_000_000
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from tocsin.cage2 import scenario as s
 from tocsin.core.arrays import Floats, Ints
-from tocsin.core.chance import Stream, draw
 from tocsin.core.compiled import kernel, rule
+from tocsin.core.rng import Stream, draw
 
 State = Any  # a record of scenario.STATE
 States = Any

@@ -8,8 +8,8 @@ from tocsin.cage2.batch import pack
 from tocsin.cage2.engine import State, States, advance, decoy_fits, start, step
 from tocsin.cage2.value import mark_candidates, will_scan
 from tocsin.core.arrays import Floats, Ints
-from tocsin.core.chance import Stream, derive
 from tocsin.core.compiled import kernel, rule
+from tocsin.core.rng import Stream, derive
 from tocsin.core.seeds import generator
 from tocsin.planning.particles import Particles
 from tocsin.planning.planner import Planner

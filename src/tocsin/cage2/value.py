@@ -1,7 +1,7 @@
 """The defender's learned value: a small network that rates a belief just after blue has acted.
 
 What blue's action does to a state is certain, so Q(b, a) = -cost(a) + W(b after a), and one network W serves
-every action. Its input is the chance of each feature of the state. `benchmarks/cage2_training.py` fits it.
+every action. Its input is the chance of each feature of the state. `benchmarks/cage2/training.py` fits it.
 """
 
 from pathlib import Path

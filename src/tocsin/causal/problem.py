@@ -15,7 +15,7 @@ from tocsin.causal.models.graph import CausalGraph
 from tocsin.causal.models.model import Normal, StructuralModel
 from tocsin.causal.models.sets import MAX_CONTROLS
 from tocsin.core.config import Config, validate
-from tocsin.core.documents import read_config
+from tocsin.core.config.documents import read_config
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.examples import EXAMPLES
 

@@ -18,9 +18,9 @@ from tocsin.respond.decider import NOTIFY, Decider
 from tocsin.respond.history import load_history
 from tocsin.respond.windows import INTRUSION, covered, of_kind
 from tocsin.stopping.belief import update
-from tocsin.stopping.exact import solve_exact
 from tocsin.stopping.files.models import load_model
 from tocsin.stopping.policy import to_log_odds
+from tocsin.stopping.solvers.exact import solve_exact
 
 # `evidence` is a log-likelihood ratio; the belief and threshold are log-odds. `intrusion` is the truth, if known.
 STEP_SCHEMA = pl.Schema(

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from tocsin.core.documents import read_json
+from tocsin.core.config.documents import read_json
 from tocsin.core.errors import TocsinError
 from tocsin.core.jsonable import jsonable
 

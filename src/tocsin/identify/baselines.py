@@ -15,7 +15,7 @@ from tocsin.identify.evidence.rarity import RarityModel
 from tocsin.identify.evidence.step_counts import COUNT
 from tocsin.identify.records import NO_KEY, STEP, Keys, Records, joined
 from tocsin.identify.table import claim, find
-from tocsin.logs.tactics import TACTICS
+from tocsin.logs.normalise.tactics import TACTICS
 
 Weigh = Callable[[Records], NDArray[Any]]
 

@@ -13,8 +13,8 @@ from tocsin.core.errors import TocsinError
 from tocsin.identify.names import Names, signature_of
 from tocsin.identify.records import EVENT, FAILURE, NO_KEY, SUCCESS, Keys, Records
 from tocsin.identify.requests import encode_requests, worth
+from tocsin.logs.normalise.tactics import TACTICS, read_tactics
 from tocsin.logs.schema import EVENT_SCHEMA, SEVERITY
-from tocsin.logs.tactics import TACTICS, read_tactics
 
 UNNAMED = "(unnamed)"
 ANY_SERVICE = "*"  # in a model, it stands for the services that the model does not name

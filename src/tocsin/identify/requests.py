@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tocsin.core.documents import read_config
+from tocsin.core.config.documents import read_config
 from tocsin.identify.records import Records
 
 

@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from tocsin.core.errors import TocsinError
-from tocsin.core.spellings import DAY, LEAP_YEAR
 from tocsin.core.times import TimeReader, find_zone, iso
+from tocsin.core.times.parsing import DAY, LEAP_YEAR
 from tocsin.logs.options import ReadOptions
 
 log = logging.getLogger("tocsin")

@@ -5,9 +5,9 @@ from itertools import chain
 
 import polars as pl
 
-from tocsin.core.delimited import SEPARATORS
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.tables import optional_column
+from tocsin.core.tables.delimited import SEPARATORS
 from tocsin.logs.envelopes import container, syslog
 from tocsin.logs.envelopes.csvlines import CsvParser, header_names
 from tocsin.logs.envelopes.fields import Fields

@@ -21,7 +21,7 @@ from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from tocsin.core.errors import TocsinError, Unavailable, unknown
-from tocsin.core.http import Unreachable, request
+from tocsin.core.system.http import Unreachable, request
 from tocsin.core.units import MINUTE, WEEK, parse_duration
 
 log = logging.getLogger("tocsin")

@@ -11,9 +11,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from tocsin.core.arrays import Floats, Ints
-from tocsin.core.chance import Stream, derive
 from tocsin.core.errors import TocsinError
 from tocsin.core.intervals import estimate
+from tocsin.core.rng import Stream, derive
 from tocsin.netsim.batch import Batch
 from tocsin.netsim.board import Board
 from tocsin.netsim.engine.blue import REDUCTION

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from tocsin.core.arrays import Floats
 from tocsin.core.config import Config, read_config, validate
-from tocsin.core.documents import MAX_BYTES
+from tocsin.core.config.documents import MAX_BYTES
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.examples import EXAMPLES
 from tocsin.core.files import AnyPath, load_versioned, save_versioned, write_text

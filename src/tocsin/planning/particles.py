@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tocsin.core.arrays import Floats, Ints
-from tocsin.core.chance import Stream, derive, new_streams
+from tocsin.core.rng import Stream, derive, new_streams
 from tocsin.planning.planner import Simulator
 
 _RETRY = 16

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tocsin.core.arrays import Floats, Ints
-from tocsin.core.chance import Stream, derive
 from tocsin.core.errors import TocsinError
+from tocsin.core.rng import Stream, derive
 
 _FIRST_ROUND = 8  # particles, at least
 _HOPE = 1.5  # an action goes on to the next round while it is within this many standard errors of the default

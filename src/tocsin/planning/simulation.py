@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tocsin.core.arrays import Floats, Ints
-from tocsin.core.chance import Stream, draw, new_streams
 from tocsin.core.errors import TocsinError
 from tocsin.core.intervals import Estimate, estimate
+from tocsin.core.rng import Stream, draw, new_streams
 from tocsin.core.seeds import generator
 from tocsin.planning.model import Pomdp
 from tocsin.planning.observed import ended, optimal_values

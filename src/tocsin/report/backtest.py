@@ -8,14 +8,15 @@ import numpy as np
 from tocsin.core.arrays import Floats
 from tocsin.core.intervals import poisson_interval
 from tocsin.core.units import WEEK, format_duration
-from tocsin.report import charts, summary
-from tocsin.report.game_adversary import adversary_section
-from tocsin.report.incidents import incidents_section, passed_over_section
+from tocsin.report import charts
 from tocsin.report.page import Figure, Page, Tone
+from tocsin.report.respond import summary
+from tocsin.report.respond.adversary import adversary_section
+from tocsin.report.respond.incidents import incidents_section, passed_over_section
 from tocsin.respond.adversary import best_attacker
 from tocsin.respond.evaluation.results import Alarm, Backtest, Point, Timeline
-from tocsin.respond.incident import listed
-from tocsin.respond.policy import Policy
+from tocsin.respond.incidents.incident import listed
+from tocsin.respond.policy.model import Policy
 from tocsin.respond.windows import INTRUSION, stamp
 
 OPEN_TIMELINES = 6  # those of further sites are folded

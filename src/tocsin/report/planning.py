@@ -8,7 +8,7 @@ from tocsin.planning.policy import Policy
 from tocsin.planning.solver import Solution
 from tocsin.report import charts
 from tocsin.report.page import Figure, Page
-from tocsin.report.stopping_summary import seconds_text
+from tocsin.report.stopping.summary import seconds_text
 
 _STEPS_SHOWN, _OBSERVATIONS_SHOWN = 12, 4
 

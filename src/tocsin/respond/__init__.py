@@ -4,12 +4,12 @@ from tocsin.respond.decider import Decision
 from tocsin.respond.engine import Engine
 from tocsin.respond.evaluation.backtest import backtest
 from tocsin.respond.evaluation.results import Alarm, Backtest
-from tocsin.respond.incident import Clue, Incident
+from tocsin.respond.incidents.incident import Clue, Incident
 from tocsin.respond.learning.goal import Costs
 from tocsin.respond.learning.learn import learn
-from tocsin.respond.policy import Policy, load_policy
+from tocsin.respond.policy.model import Policy, load_policy
+from tocsin.respond.policy.tuning import Mute, Tuning
 from tocsin.respond.ranking import Ranking, rank
-from tocsin.respond.tuning import Mute, Tuning
 from tocsin.respond.windows import Window, read_incidents
 
 __all__ = [

@@ -10,16 +10,16 @@ import numpy as np
 from tocsin.core.arrays import Bools, Floats
 from tocsin.core.units import DAY
 from tocsin.identify.encode import Encoder
-from tocsin.identify.evidence.logins_kernel import LOGIN_AFTER_FAILURES
-from tocsin.identify.evidence.rarity_kernel import NEVER_SEEN
+from tocsin.identify.evidence.logins.kernel import LOGIN_AFTER_FAILURES
+from tocsin.identify.evidence.rarity.kernel import NEVER_SEEN
 from tocsin.identify.records import CRITICAL, REASONS, Records, chunks
-from tocsin.respond.correlation import OPEN_FOR, STANDS_OUT, Case, Correlator
 from tocsin.respond.detector import ALWAYS, Rule
 from tocsin.respond.guards.guard import SPARED, Guard
-from tocsin.respond.incident import Clue, heaviest, listed
+from tocsin.respond.incidents.correlation import OPEN_FOR, STANDS_OUT, Case, Correlator
+from tocsin.respond.incidents.incident import Clue, heaviest, listed
+from tocsin.respond.incidents.trail import TRAIL, Trail
 from tocsin.respond.ladder import FORGEABLE, HOLD, NOTICE, Ladder, Mode
 from tocsin.respond.scope import Scope
-from tocsin.respond.trail import TRAIL, Trail
 from tocsin.respond.windows import stamp
 
 NOTIFY = "notify"

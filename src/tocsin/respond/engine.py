@@ -17,9 +17,9 @@ from tocsin.respond.decider import Decider, Decision, Response
 from tocsin.respond.detector import Detector
 from tocsin.respond.guards import Guard, GuardSettings
 from tocsin.respond.guards.guard import never_blocked
-from tocsin.respond.incident import Incident
+from tocsin.respond.incidents.incident import Incident
 from tocsin.respond.intake import Intake
-from tocsin.respond.policy import Policy
+from tocsin.respond.policy.model import Policy
 from tocsin.respond.rules import rules
 from tocsin.respond.windows import Window, covered
 

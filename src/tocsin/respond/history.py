@@ -17,8 +17,8 @@ from tocsin.identify.records import CHUNK, EVENT, Records, append
 from tocsin.logs import ReadOptions, merge_by_time, stream_events
 from tocsin.respond.guards import GuardSettings
 from tocsin.respond.intake import Intake
+from tocsin.respond.policy.tuning import Tuning
 from tocsin.respond.scope import scopes_of
-from tocsin.respond.tuning import Tuning
 from tocsin.respond.windows import Window, merged, read_incidents, stamp
 
 File = str | PathLike[str]

@@ -8,7 +8,7 @@ from tocsin.identify.records import EVENT, Records, select
 from tocsin.respond.clock import Clock
 from tocsin.respond.guards import GuardSettings
 from tocsin.respond.guards.proxies import clients
-from tocsin.respond.tuning import Tuning
+from tocsin.respond.policy.tuning import Tuning
 
 
 class Intake:

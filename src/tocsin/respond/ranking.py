@@ -20,12 +20,12 @@ from tocsin.core.arrays import Floats
 from tocsin.core.errors import TocsinError
 from tocsin.core.units import HOUR, MINUTE
 from tocsin.identify.encode import Encoder, complete, local_hosts
-from tocsin.identify.evidence.rarity_kernel import SEVERITY_WEIGHT
+from tocsin.identify.evidence.rarity.kernel import SEVERITY_WEIGHT
 from tocsin.identify.records import Records
 from tocsin.logs import ReadOptions, read_events
 from tocsin.respond.engine import Engine
 from tocsin.respond.history import Logs
-from tocsin.respond.policy import Policy, load_policy
+from tocsin.respond.policy.model import Policy, load_policy
 
 WEIGHTS = {"severity": 1.0, "variety": 2.0, "rarity": 0.5, "burst": 0.5, "stranger": 1.0, "belief": 1.0}
 PERIODS = 100  # into which the logs' span is cut, to see how much of it an address is there

@@ -15,7 +15,7 @@ from tocsin.identify.evidence.step_counts import StepCounts, drift_of
 from tocsin.identify.records import FAILURE, STEP, Records
 from tocsin.respond.detector import Maker, Rule
 from tocsin.respond.ladder import Mode
-from tocsin.respond.policy import Models, Watched
+from tocsin.respond.policy.model import Models, Watched
 from tocsin.respond.scope import SCOPES, described
 
 Scopes = Mapping[str, Watched]

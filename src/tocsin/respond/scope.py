@@ -7,7 +7,7 @@ from tocsin.core.arrays import Bools
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.units import DAY, HOUR
 from tocsin.identify.evidence import probes
-from tocsin.identify.evidence.rarity_kernel import DRIFT
+from tocsin.identify.evidence.rarity.kernel import DRIFT
 from tocsin.identify.records import Records
 from tocsin.identify.visits import ordinary
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tocsin.core.arrays import Bools, Floats, Ints
-from tocsin.core.chance import draw, new_streams
 from tocsin.core.compiled import kernel
+from tocsin.core.rng import draw, new_streams
 from tocsin.core.seeds import generator
 from tocsin.stopping.belief import advance_odds
 from tocsin.stopping.dynamics import ENDED, ENDS, Dynamics, check_count, faded, observe, transition

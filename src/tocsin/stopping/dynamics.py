@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tocsin.core.arrays import Floats, Ints
-from tocsin.core.chance import draw as draw
-from tocsin.core.chance import stream_of as stream_of
 from tocsin.core.compiled import inlined
 from tocsin.core.errors import TocsinError
+from tocsin.core.rng import draw as draw
+from tocsin.core.rng import stream_of as stream_of
 from tocsin.stopping.belief import CERTAIN
 from tocsin.stopping.model import CONTINUE, INTRUSION, QUIET, StoppingModel
 

@@ -12,14 +12,14 @@ from tocsin.core.arrays import Floats
 from tocsin.core.errors import TocsinError, require, unknown
 from tocsin.core.intervals import Estimate, estimate
 from tocsin.core.parallel import parallel_map
-from tocsin.stopping.baselines import baselines
-from tocsin.stopping.exact import solve_exact
 from tocsin.stopping.model import StoppingModel
 from tocsin.stopping.policy import BeliefPolicy, Solution
+from tocsin.stopping.solvers.baselines import baselines
+from tocsin.stopping.solvers.exact import solve_exact
 from tocsin.stopping.value import evaluate
 
 if TYPE_CHECKING:
-    from tocsin.stopping.neural import CountPolicy
+    from tocsin.stopping.solvers.neural import CountPolicy
 
 METHODS = ("exact", "t-spsa", "ppo", "rollout")
 POOR_BASE = 0.999
@@ -70,7 +70,7 @@ class Study:
 
 def _spsa(model: StoppingModel, curves: bool, steps: int | None, seed: int) -> Run:
     from tocsin.stopping.simulation import simulate
-    from tocsin.stopping.spsa import STEPS, learn_spsa
+    from tocsin.stopping.solvers.spsa import STEPS, learn_spsa
 
     simulate(model, BeliefPolicy.from_thresholds([0.0] * model.stops), 1)  # compiles
     started = time.perf_counter()
@@ -83,7 +83,7 @@ def _spsa(model: StoppingModel, curves: bool, steps: int | None, seed: int) -> R
 
 
 def _ppo(model: StoppingModel, steps: int | None, seed: int) -> Run:
-    from tocsin.stopping.neural import POSTER, CountPolicy, learn_ppo
+    from tocsin.stopping.solvers.neural import POSTER, CountPolicy, learn_ppo
 
     run, value = learn_ppo(model, seed, steps or POSTER.steps)
     return Run(
@@ -92,7 +92,7 @@ def _ppo(model: StoppingModel, steps: int | None, seed: int) -> Run:
 
 
 def _rollout(model: StoppingModel, base: BeliefPolicy, rounds: int, episodes: int | None, seed: int) -> Run:
-    from tocsin.stopping.rollout import Rollout
+    from tocsin.stopping.solvers.rollout import Rollout
 
     Rollout(model, base, 1).stops(0.0, 1)  # compiles
     started, policies = time.perf_counter(), [base]

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tocsin.core.arrays import Floats, Ints
-from tocsin.core.chance import draw, stream_of
 from tocsin.core.compiled import inlined, kernel
 from tocsin.core.errors import TocsinError
 from tocsin.core.intervals import Estimate, estimate
 from tocsin.core.parallel import parallel_map
+from tocsin.core.rng import draw, stream_of
 from tocsin.core.seeds import spawn_seeds
 from tocsin.stopping.belief import CERTAIN, advance_odds
 from tocsin.stopping.dynamics import (

@@ -9,9 +9,9 @@ import numpy as np
 
 from tocsin.core.arrays import Bools, Floats
 from tocsin.core.errors import TocsinError
-from tocsin.stopping.grid import CEILING, LEAK, Grid, distinct_ratios, lasting, one_thread, pooled
 from tocsin.stopping.model import CONTINUE, INTRUSION, QUIET, STOP, StoppingModel
 from tocsin.stopping.policy import BeliefPolicy
+from tocsin.stopping.solvers.grid import CEILING, LEAK, Grid, distinct_ratios, lasting, one_thread, pooled
 
 
 def finite_switches(policy: BeliefPolicy) -> Floats:

@@ -9,9 +9,10 @@ import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 
-from tocsin.core import errors, programs
+from tocsin.core import errors
 from tocsin.core.errors import TocsinError
 from tocsin.core.progress import progress
+from tocsin.core.system import programs
 from tocsin.twin.jobs import Fail2ban, Job, Trace
 from tocsin.twin.limits import limits
 

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from tocsin.cli import log_options as flags
 from tocsin.cli.options import Json, Ray, Report, Seed
-from tocsin.cli.respond_options import Incidents, PolicyFile, Settings, SitePerFile, guard_settings
+from tocsin.cli.options import logs as flags
+from tocsin.cli.options.respond import Incidents, PolicyFile, Settings, SitePerFile, guard_settings
 
 MOST_TOLD = 3
 
@@ -35,7 +35,7 @@ def command(
     from tocsin.cli.output import emit, table
     from tocsin.core.files import refuse_overwrite
     from tocsin.core.tables import write_csv
-    from tocsin.report import summary
+    from tocsin.report.respond import summary
     from tocsin.respond import backtest
     from tocsin.respond.adversary import best_attacker
 

@@ -27,7 +27,7 @@ def command(
     from tocsin.cage2.scenario import LENGTHS
     from tocsin.cage2.scoring import WINNER, score
     from tocsin.cli.output import emit, table
-    from tocsin.core.plugins import load_callable
+    from tocsin.core.system.plugins import load_callable
 
     found = score(load_callable(defender, "--defender") if ":" in defender else defender, episodes, seed)
     rows = [[attacker, *map(str, means.values())] for attacker, means in found.rewards.items()]

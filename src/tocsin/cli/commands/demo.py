@@ -21,8 +21,8 @@ def command(
     """
     from tocsin.cli.output import emit, table
     from tocsin.core.files import filling
-    from tocsin.report import summary
     from tocsin.report.backtest import backtest_page
+    from tocsin.report.respond import summary
     from tocsin.respond.synthetic.demo import NOTICE, demo
 
     with filling(out, ["policy.json", "report.html"], sign="synthetic-incidents.csv"):

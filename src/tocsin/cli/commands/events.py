@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from tocsin.cli.log_options import Columns, Format, Logs, Tz, Year, read_options
+from tocsin.cli.options.logs import Columns, Format, Logs, Tz, Year, read_options
 
 
 def command(

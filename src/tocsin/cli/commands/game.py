@@ -34,7 +34,7 @@ def command(
     """
     from tocsin.cli.output import emit, table
     from tocsin.core.files import refuse_overwrite
-    from tocsin.report import game_summary as summary
+    from tocsin.report.game import summary
     from tocsin.stopping import load_game, save_strategies, study_game
 
     for path in (report, output):
@@ -53,7 +53,7 @@ def command(
         save_strategies(output, study.found.defender, study.found.attacker)
         lines.append(f"Strategies: {output}")
     if report:
-        from tocsin.report.game import game_page
+        from tocsin.report.game.page import game_page
 
         lines.append(f"Report: {game_page(study, Path(model).name).write(report)}")
     emit(summary.facts(study), as_json, "\n\n".join(lines))

@@ -41,7 +41,7 @@ def command(
     from tocsin import causal
     from tocsin.cli.output import emit, table
     from tocsin.core.files import refuse_overwrite
-    from tocsin.report import causal_summary as summary
+    from tocsin.report.causal import summary
 
     refuse_overwrite(report, [problem])
     world: causal.World
@@ -59,7 +59,7 @@ def command(
         "A typical schedule:\n" + table(*summary.schedule_rows(found.problem, found.result.typical.schedule))
     ]
     if report:
-        from tocsin.report.causal import comparison_page
+        from tocsin.report.causal.pages import comparison_page
 
         parts.append(f"Report: {comparison_page(found, Path(problem).name).write(report)}")
     emit(summary.facts(found), as_json, "\n\n".join(parts))

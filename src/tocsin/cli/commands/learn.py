@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from tocsin.cli import log_options as flags
 from tocsin.cli.options import Json, Ray, Seed
-from tocsin.cli.respond_options import Incidents, Settings, SitePerFile, guard_settings
+from tocsin.cli.options import logs as flags
+from tocsin.cli.options.respond import Incidents, Settings, SitePerFile, guard_settings
 
 
 def command(
@@ -72,8 +72,8 @@ def command(
     from tocsin.cli.output import emit, table
     from tocsin.core.config import load_config
     from tocsin.core.files import refuse_overwrite
-    from tocsin.report import summary
-    from tocsin.report.incidents import noisy_rows
+    from tocsin.report.respond import summary
+    from tocsin.report.respond.incidents import noisy_rows
     from tocsin.respond import Tuning, learn, read_incidents
     from tocsin.respond.evaluation.plain import plain_terms
 
@@ -114,7 +114,7 @@ def command(
     if as_json:
         found["plain_terms"] = plain_terms(policy)
     if equilibrium:
-        from tocsin.report.game_adversary import adversary_line
+        from tocsin.report.respond.adversary import adversary_line
         from tocsin.respond.adversary import best_attacker
 
         found["attacker"] = attacker = best_attacker(policy)

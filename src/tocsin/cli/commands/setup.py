@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from tocsin.cli import log_options as flags
 from tocsin.cli.options import Json
+from tocsin.cli.options import logs as flags
 
 SHOWN = 20
 

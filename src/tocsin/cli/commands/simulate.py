@@ -76,13 +76,13 @@ def command(
     from tocsin.cli.output import emit, table
     from tocsin.core.errors import TocsinError
     from tocsin.core.files import refuse_overwrite
-    from tocsin.core.plugins import load_callable
+    from tocsin.core.system.plugins import load_callable
     from tocsin.netsim.episode import check_recordable, record_episode
     from tocsin.netsim.evaluation import compare
     from tocsin.netsim.files.modes import load_mode
     from tocsin.netsim.files.networks import load_network
     from tocsin.netsim.learned import PpoDefender
-    from tocsin.report.netsim_summary import result_rows, setting, training_notes, verdict
+    from tocsin.report.netsim.summary import result_rows, setting, training_notes, verdict
 
     names = [name.strip() for given in defender or ["random,idle,heuristic"] for name in given.split(",")]
     outputs = [path for path in (report, replay, save_episode, save_defender) if path]
@@ -119,11 +119,11 @@ def command(
     if save_episode:
         recorded[0].save(save_episode)
     if replay:
-        from tocsin.report.netsim_replay import write_replay
+        from tocsin.report.netsim.replay import write_replay
 
         write_replay(recorded, replay)
     if report:
-        from tocsin.report.netsim import comparison_page
+        from tocsin.report.netsim.page import comparison_page
 
         comparison_page(found).write(report)
     lines = [setting(found), "", table(*result_rows(found)), "", verdict(found), *training_notes(found)]

@@ -87,7 +87,7 @@ def command(
         return _solve_pomdp(model, tolerance, seconds, episodes, seed, output, export, report, as_json)
     _refuse("a stopping model", seconds=seconds, out=output)
 
-    from tocsin.report import stopping_summary as summary
+    from tocsin.report.stopping import summary
     from tocsin.stopping import export_pomdp, load_model, solve
 
     loaded, notes = load_model(model), []
@@ -107,7 +107,7 @@ def command(
         curves=bool(report),
     )
     if report:
-        from tocsin.report.stopping import study_page
+        from tocsin.report.stopping.page import study_page
 
         notes.append(f"Report: {study_page(study, Path(model).name).write(report)}")
     tables = [table(*summary.value_rows(study)), table(*summary.stopping_rows(study))]

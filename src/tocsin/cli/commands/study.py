@@ -22,7 +22,7 @@ def _open(path: Path) -> "Study":
 
 def _show(study: "Study", as_json: bool, *lines: str) -> None:
     from tocsin.cli.output import emit
-    from tocsin.report import causal_summary as summary
+    from tocsin.report.causal import summary
 
     emit(summary.study_facts(study), as_json, "\n\n".join([*lines, summary.study_verdict(study)]))
 
@@ -48,7 +48,7 @@ def new(
     from tocsin.causal import Study
     from tocsin.causal.outline import outline_problem
     from tocsin.cli.output import table
-    from tocsin.report import causal_summary as summary
+    from tocsin.report.causal import summary
 
     made = Study(
         outline_problem(problem, target, control or (), data), data, method=method, seed=seed, path=study
@@ -69,7 +69,7 @@ def ask(
     Example: tocsin study ask lockout.study
     """
     from tocsin.cli.output import emit
-    from tocsin.report import causal_summary as summary
+    from tocsin.report.causal import summary
 
     opened = _open(study)
     asked = opened.ask(may_observe=not trial)
@@ -94,7 +94,7 @@ def tell(
     Example: tocsin study tell lockout.study 49.2
     """
     from tocsin.causal.space import parse_setting
-    from tocsin.report.causal_summary import setting_text
+    from tocsin.report.causal.summary import setting_text
 
     opened = _open(study)
     told = opened.tell(outcome, se=se, setting=parse_setting(setting) if setting else None)
@@ -122,7 +122,7 @@ def advance(study: File, as_json: Json = False) -> None:
 
     Example: tocsin study next lockout.study
     """
-    from tocsin.report.causal_summary import setting_text
+    from tocsin.report.causal.summary import setting_text
 
     opened = _open(study)
     _show(opened, as_json, f"Chosen: {setting_text(opened.advance().setting)}.")
@@ -149,7 +149,7 @@ def show(study: File, report: Report = None, as_json: Json = False) -> None:
     """
     from tocsin.cli.output import table
     from tocsin.core.files import refuse_overwrite
-    from tocsin.report import causal_summary as summary
+    from tocsin.report.causal import summary
 
     refuse_overwrite(report, [study])
     opened = _open(study)
@@ -157,7 +157,7 @@ def show(study: File, report: Report = None, as_json: Json = False) -> None:
     if opened.problem.slices > 1 and (schedule := opened.schedule):
         parts.append(table(*summary.schedule_rows(opened.problem, schedule)))
     if report:
-        from tocsin.report.causal import study_page
+        from tocsin.report.causal.pages import study_page
 
         parts.append(f"Report: {study_page(opened, study.name).write(report)}")
     _show(opened, as_json, *parts)

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from tocsin.cli import log_options as flags
 from tocsin.cli.options import Json
-from tocsin.cli.respond_options import PolicyFile
+from tocsin.cli.options import logs as flags
+from tocsin.cli.options.respond import PolicyFile
 from tocsin.core.errors import TocsinError
 
 

@@ -16,7 +16,7 @@ from tocsin.core.compiled import kernel, rule
 from tocsin.core.config import Config
 from tocsin.core.units import DAY, HOUR, MINUTE
 from tocsin.identify.evidence.base import Entities, Evidence, Reasons
-from tocsin.identify.evidence.rarity_kernel import DRIFT, pair_key
+from tocsin.identify.evidence.rarity.kernel import DRIFT, pair_key
 from tocsin.identify.records import NO_KEY, Keys, Records, reason
 from tocsin.identify.table import claim, find
 

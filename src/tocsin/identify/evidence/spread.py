@@ -16,7 +16,7 @@ from tocsin.core.compiled import kernel
 from tocsin.core.config import Config
 from tocsin.core.units import DAY, HOUR
 from tocsin.identify.evidence.base import Entities, Evidence, Reasons
-from tocsin.identify.evidence.rarity_kernel import BURST_GAIN, FEWEST_KNOWN, MEMORY, SEVERITY_WEIGHT, TOGETHER
+from tocsin.identify.evidence.rarity.kernel import BURST_GAIN, FEWEST_KNOWN, MEMORY, SEVERITY_WEIGHT, TOGETHER
 from tocsin.identify.records import CRITICAL, NO_KEY, Keys, Records, reason
 from tocsin.identify.table import claim
 

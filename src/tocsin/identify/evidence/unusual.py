@@ -15,7 +15,7 @@ from tocsin.core.config import Config
 from tocsin.core.units import HOUR
 from tocsin.identify.evidence.base import Entities, Evidence, Reasons
 from tocsin.identify.evidence.logins import MAX_SOURCES, Chance
-from tocsin.identify.evidence.rarity_kernel import RARE
+from tocsin.identify.evidence.rarity.kernel import RARE
 from tocsin.identify.records import NO_KEY, Keys, Records
 from tocsin.identify.table import claim
 from tocsin.identify.visits import ordinary

@@ -15,7 +15,7 @@ from tocsin.core.compiled import kernel
 from tocsin.core.config import Config
 from tocsin.core.units import HOUR
 from tocsin.identify.evidence.base import Entities, Evidence, Reasons
-from tocsin.identify.evidence.rarity_kernel import TOGETHER
+from tocsin.identify.evidence.rarity.kernel import TOGETHER
 from tocsin.identify.records import NO_KEY, Keys, Records, reason
 from tocsin.identify.table import claim
 

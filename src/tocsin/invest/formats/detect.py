@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from xml.etree import ElementTree
 
-from tocsin.core.documents import MAX_BYTES, parse_json, read_config
+from tocsin.core.config.documents import MAX_BYTES, parse_json, read_config
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.files import AnyPath
 from tocsin.core.tables import open_bytes

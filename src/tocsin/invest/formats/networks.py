@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tocsin.core.documents import MAX_BYTES
+from tocsin.core.config.documents import MAX_BYTES
 from tocsin.core.errors import TocsinError
 from tocsin.invest.formats.fields import edge_from, flag, number
 from tocsin.invest.graph import Draft, Edge

@@ -12,7 +12,7 @@ from typing import Any
 
 import networkx as nx
 
-from tocsin.core.documents import parse_json, read_json
+from tocsin.core.config.documents import parse_json, read_json
 from tocsin.core.errors import TocsinError
 from tocsin.invest.formats.active_directory import PRIVILEGED, apply_defaults, relative_id
 from tocsin.invest.graph import Draft, Edge

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from tocsin.core import delimited
+from tocsin.core.tables import delimited
 from tocsin.logs.envelopes.records import Plan, RecordParser
 from tocsin.logs.parser import Reject, keep
 

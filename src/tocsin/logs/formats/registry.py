@@ -5,7 +5,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tocsin.core.documents import read_config
+from tocsin.core.config.documents import read_config
 from tocsin.core.errors import TocsinError
 from tocsin.logs.envelopes.fields import Dialect
 from tocsin.logs.formats.eve import EVE

@@ -4,8 +4,8 @@ Each turn starts a stream of its own from the episode's key. So a game depends o
 that meet the same episode meet the same luck for as long as their games stay alike.
 """
 
-from tocsin.core.chance import derive, draw
 from tocsin.core.compiled import rule
+from tocsin.core.rng import derive, draw
 from tocsin.netsim.engine.state import Game, Record
 
 RESETTING, ATTACKING, DEFENDING, CHOOSING = range(4)

@@ -2,8 +2,8 @@
 
 import math
 
-from tocsin.core.chance import derive
 from tocsin.core.compiled import rule
+from tocsin.core.rng import derive
 from tocsin.netsim.engine.chance import RESETTING, begin, below, between, pick
 from tocsin.netsim.engine.graph import search
 from tocsin.netsim.engine.parts import part

@@ -1,7 +1,7 @@
 """Kernels that look at a game from one side: the worlds that blue thinks possible, and red's options."""
 
-from tocsin.core.chance import derive
 from tocsin.core.compiled import rule
+from tocsin.core.rng import derive
 from tocsin.netsim.engine import state as s
 from tocsin.netsim.engine.chance import CHOOSING, RESETTING, begin, below, between, uniform
 from tocsin.netsim.engine.graph import fatal, recount

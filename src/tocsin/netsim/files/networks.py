@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias, Unio
 from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, model_validator
 
 from tocsin.core.config import Config, validate
-from tocsin.core.documents import MAX_BYTES
+from tocsin.core.config.documents import MAX_BYTES
 from tocsin.core.errors import TocsinError
 from tocsin.netsim.files.records import locate, read_record, title
 from tocsin.netsim.generators import GENERATORS, generate

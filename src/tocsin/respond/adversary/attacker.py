@@ -20,7 +20,7 @@ from tocsin.core.units import DAY
 from tocsin.identify.records import STEP
 from tocsin.respond.draws import CAUGHT
 from tocsin.respond.ladder import Filter
-from tocsin.respond.policy import Policy
+from tocsin.respond.policy.model import Policy
 from tocsin.respond.rules import rules
 
 LONGEST = 30 * DAY  # an intrusion that nothing notices ends by itself, after this long on average

@@ -17,7 +17,7 @@ from tocsin.respond.adversary import attacker
 from tocsin.respond.adversary.attacker import Climb
 from tocsin.respond.draws import RandomThreshold
 from tocsin.respond.learning.calibrate import TAIL_PEAKS, Replay, Tail
-from tocsin.respond.policy import Policy
+from tocsin.respond.policy.model import Policy
 
 # How far a draw may move the threshold, in log-odds. A higher one would let more unaware intruders through.
 LOWEST, HIGHEST = -8.0, 1.0

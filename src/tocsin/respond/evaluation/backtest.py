@@ -16,18 +16,18 @@ from tocsin.core.units import HOUR, WEEK
 from tocsin.identify.encode import Encoder
 from tocsin.identify.records import STEP, Records
 from tocsin.logs import ReadOptions
-from tocsin.respond.builtin import policy_named
 from tocsin.respond.decider import Decider, Decision
 from tocsin.respond.engine import Engine
 from tocsin.respond.evaluation.results import Alarm, Backtest, Busy, Point, RuleResult, Timeline
 from tocsin.respond.evaluation.scoring import VERDICTS, Guessing, Truth, median_delay
 from tocsin.respond.guards import GuardSettings
 from tocsin.respond.history import History, Incidents, Logs, Site, load_history
-from tocsin.respond.incident import Incident
+from tocsin.respond.incidents.incident import Incident
 from tocsin.respond.ladder import Mode
 from tocsin.respond.learning.findings import noisiest, tally
 from tocsin.respond.learning.inject import inject
-from tocsin.respond.policy import Policy
+from tocsin.respond.policy.builtin import policy_named
+from tocsin.respond.policy.model import Policy
 from tocsin.respond.windows import INTRUSION, covered, of_kind, stamp
 
 TIMELINE_BINS = 1500

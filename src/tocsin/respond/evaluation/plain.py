@@ -7,7 +7,7 @@ import polars as pl
 
 from tocsin.identify.encode import ANY_SERVICE, WEB, WEB_LOGINS
 from tocsin.respond.engine import Engine
-from tocsin.respond.policy import Policy
+from tocsin.respond.policy.model import Policy
 
 MOST = 200
 _START = datetime(2200, 1, 1, tzinfo=UTC)  # all trust has faded by then

@@ -8,8 +8,8 @@ import polars as pl
 from tocsin.core.arrays import Floats
 from tocsin.respond.decider import Decision
 from tocsin.respond.evaluation.scoring import Guessing
-from tocsin.respond.incident import Incident
-from tocsin.respond.policy import Noisy, Policy
+from tocsin.respond.incidents.incident import Incident
+from tocsin.respond.policy.model import Noisy, Policy
 from tocsin.respond.windows import Window
 
 

@@ -15,7 +15,7 @@ from tocsin.identify.records import Records, distinct
 from tocsin.identify.table import Table, claim
 from tocsin.respond.guards import sharing
 from tocsin.respond.guards.settings import PRIVATE, GuardSettings, Ranges, cdns, protected
-from tocsin.respond.policy import Watched
+from tocsin.respond.policy.model import Watched
 
 log = logging.getLogger("tocsin")
 

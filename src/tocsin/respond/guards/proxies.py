@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from tocsin.logs.addresses import canonical
+from tocsin.logs.normalise.addresses import canonical
 from tocsin.respond.guards.settings import Ranges
 
 LONGEST_CHAIN = 20

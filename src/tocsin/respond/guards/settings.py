@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 
 from tocsin.core.config import Config, Duration
-from tocsin.core.documents import read_config
+from tocsin.core.config.documents import read_config
 from tocsin.core.units import DAY
 
 SPECIAL = (

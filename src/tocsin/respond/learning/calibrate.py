@@ -19,7 +19,7 @@ from tocsin.identify.records import STEP, Records
 from tocsin.respond.decider import NOTIFY, Decider, Response
 from tocsin.respond.detector import Rule
 from tocsin.respond.ladder import HOLD, Filter, peaks
-from tocsin.respond.policy import Rate
+from tocsin.respond.policy.model import Rate
 
 TAIL_PEAKS = 20
 ENOUGH_ALARMS = 3  # that the budget allows in the replay, for the replay alone to show it

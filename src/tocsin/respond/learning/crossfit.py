@@ -14,14 +14,14 @@ from tocsin.identify.encode import source_name
 from tocsin.identify.evidence import KINDS, Entities
 from tocsin.identify.records import Records, chunks, select
 from tocsin.identify.visits import break_ins
-from tocsin.respond.correlation import OPEN_FOR
 from tocsin.respond.decider import Response
 from tocsin.respond.detector import Detector, Rule
 from tocsin.respond.history import History, Site, elapsed, observed
+from tocsin.respond.incidents.correlation import OPEN_FOR
 from tocsin.respond.ladder import Mode
 from tocsin.respond.learning.calibrate import Replay, outlier_level
 from tocsin.respond.learning.goal import Goal
-from tocsin.respond.policy import Watched
+from tocsin.respond.policy.model import Watched
 from tocsin.respond.rules import Scopes, belief_rule
 from tocsin.respond.scope import scopes_of
 from tocsin.respond.windows import IGNORE, INTRUSION, QUIET, Window, covered, merged, of_kind

@@ -10,7 +10,7 @@ from tocsin.identify.encode import Encoder
 from tocsin.identify.records import Records, chunks
 from tocsin.respond.learning.crossfit import CrossFit
 from tocsin.respond.learning.goal import Goal
-from tocsin.respond.policy import Calibration, Learned, Noisy, Suspected
+from tocsin.respond.policy.model import Calibration, Learned, Noisy, Suspected
 from tocsin.respond.windows import covered, stamp
 
 NOISIEST, TELLING = 10, 5

@@ -9,8 +9,8 @@ from tocsin.core.errors import TocsinError
 from tocsin.core.units import DAY, HOUR, WEEK, parse_rate
 from tocsin.identify.records import STEP
 from tocsin.respond.ladder import HOLD
-from tocsin.respond.policy import Policy
-from tocsin.respond.tuning import Tuning
+from tocsin.respond.policy.model import Policy
+from tocsin.respond.policy.tuning import Tuning
 
 MODELS = ("signatures", "mixture", "empirical")
 DEFAULT_BUDGET = "1/week"

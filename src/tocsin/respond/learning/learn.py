@@ -29,10 +29,10 @@ from tocsin.respond.learning.findings import findings
 from tocsin.respond.learning.goal import DEFAULT_BUDGET, MODELS, Costs, Goal, parse_budget
 from tocsin.respond.learning.inject import inject
 from tocsin.respond.learning.services import service_gains
-from tocsin.respond.policy import MAX_RUNGS, ActionName, Models, Policy, Rung, Stopping, Watched
+from tocsin.respond.policy.model import MAX_RUNGS, ActionName, Models, Policy, Rung, Stopping, Watched
+from tocsin.respond.policy.tuning import Mute, Tuning
 from tocsin.respond.rules import Scopes, rules
 from tocsin.respond.scope import scopes_of
-from tocsin.respond.tuning import Mute, Tuning
 from tocsin.respond.windows import covered
 
 log = logging.getLogger("tocsin")

@@ -15,8 +15,8 @@ from tocsin.respond.detector import Detector, Rule
 from tocsin.respond.history import History, Site
 from tocsin.respond.learning.calibrate import Replay
 from tocsin.respond.windows import INTRUSION, covered, of_kind
-from tocsin.stopping.exact import solve_exact, solve_thresholds
 from tocsin.stopping.model import Rewards, StoppingModel
+from tocsin.stopping.solvers.exact import solve_exact, solve_thresholds
 
 # A step's evidence is observed as the highest of these that it reaches; observation 0 is a step with none.
 LEVELS = np.array([0.0, 0.1, 0.25, 0.5, 1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10, 12, 16, 20])

@@ -22,7 +22,7 @@ from tocsin.respond.live.config import Adapt
 from tocsin.respond.live.state.manage import State, around
 from tocsin.respond.live.state.snapshot import load_names
 from tocsin.respond.live.state.store import Store, pack, unpack
-from tocsin.respond.policy import Policy
+from tocsin.respond.policy.model import Policy
 from tocsin.respond.windows import IGNORE
 
 log = logging.getLogger("tocsin")

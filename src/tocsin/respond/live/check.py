@@ -28,7 +28,7 @@ from tocsin.respond.live.sinks.webhook import WebhookSink
 from tocsin.respond.live.state.manage import State
 from tocsin.respond.live.state.store import DATABASE, is_locked
 from tocsin.respond.live.watcher import File, read_settings
-from tocsin.respond.policy import Policy
+from tocsin.respond.policy.model import Policy
 
 SAMPLE, LISTENING = 2**20, 3.0
 

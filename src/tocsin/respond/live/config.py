@@ -16,7 +16,7 @@ from pydantic import (
 from tocsin.core.config import Config, Duration, Rate
 from tocsin.core.units import DAY, HOUR, MINUTE
 from tocsin.respond.guards import GuardSettings
-from tocsin.respond.policy import ActionName
+from tocsin.respond.policy.model import ActionName
 
 
 def _url(text: str) -> str:

@@ -4,8 +4,8 @@ import json
 import time
 from collections.abc import Iterable
 
-from tocsin.core import programs
 from tocsin.core.errors import TocsinError
+from tocsin.core.system import programs
 from tocsin.respond.guards.settings import Ranges, protected
 
 REFRESH = 5.0

@@ -10,7 +10,7 @@ from tocsin.core.errors import TocsinError
 from tocsin.core.units import format_duration
 from tocsin.respond.decider import NOTIFY as NOTIFY
 from tocsin.respond.decider import Decision
-from tocsin.respond.incident import Clue
+from tocsin.respond.incidents.incident import Clue
 
 BLOCK, RATE_LIMIT, UNBLOCK = "block", "rate-limit", "unblock"
 ALARM, HEALTH, MANUAL, FLEET = "alarm", "health", "manual", "fleet"

@@ -26,7 +26,7 @@ from tocsin.respond.live.sinks.dispatch import Dispatcher
 from tocsin.respond.live.state.ledger import Ledger
 from tocsin.respond.live.state.store import Store
 from tocsin.respond.live.unenforced import Unenforced
-from tocsin.respond.policy import Policy
+from tocsin.respond.policy.model import Policy
 from tocsin.respond.windows import stamp
 
 log = logging.getLogger("tocsin")

@@ -15,7 +15,7 @@ from tocsin.respond.live.config import Adapt
 from tocsin.respond.live.state import snapshot
 from tocsin.respond.live.state.budget import false_alarms
 from tocsin.respond.live.state.manage import State
-from tocsin.respond.policy import Policy
+from tocsin.respond.policy.model import Policy
 
 PATIENCE = 2.0  # seconds for which an event from the past waits for a next line to vouch for its time
 TRACE = 720

@@ -19,7 +19,6 @@ from tocsin.core.config import load_config
 from tocsin.core.database import transaction
 from tocsin.core.errors import TocsinError
 from tocsin.logs import ReadOptions
-from tocsin.respond.builtin import policy_named
 from tocsin.respond.engine import Engine
 from tocsin.respond.live.config import Adapt, WatchConfig
 from tocsin.respond.live.health import Health
@@ -33,7 +32,8 @@ from tocsin.respond.live.sinks.local import DecisionLog
 from tocsin.respond.live.state import requests
 from tocsin.respond.live.state.manage import State
 from tocsin.respond.live.state.store import HEARTBEAT, lock
-from tocsin.respond.policy import Policy
+from tocsin.respond.policy.builtin import policy_named
+from tocsin.respond.policy.model import Policy
 
 File = str | PathLike[str]
 log = logging.getLogger("tocsin")

@@ -5,9 +5,9 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from tocsin.core import programs
 from tocsin.core.errors import TocsinError
-from tocsin.logs.addresses import canonical
+from tocsin.core.system import programs
+from tocsin.logs.normalise.addresses import canonical
 
 JOURNAL = "journal:"
 # Of each group only the first that is there, since the others repeat its lines. So do error logs, which are left out.

@@ -12,16 +12,16 @@ from pathlib import Path
 import polars as pl
 import yaml
 
-from tocsin.core import programs
 from tocsin.core.errors import TocsinError
 from tocsin.core.files import write_text
+from tocsin.core.system import programs
 from tocsin.core.units import DAY
 from tocsin.logs import ReadOptions, no_events
 from tocsin.logs.files import read_log
-from tocsin.respond.builtin import BUILTIN, builtin_policy
 from tocsin.respond.decider import Decision
 from tocsin.respond.engine import Engine
 from tocsin.respond.guards import GuardSettings
+from tocsin.respond.policy.builtin import BUILTIN, builtin_policy
 from tocsin.respond.setup import machine
 from tocsin.respond.setup.jails import Jails, read_jails
 

@@ -18,8 +18,8 @@ from tocsin.stopping.game.model import StoppingGame
 from tocsin.stopping.game.responses import Board, attacker_values, defend_level
 from tocsin.stopping.game.stage import Stage, attack, defend, interpolated, keep
 from tocsin.stopping.game.strategies import Attacker, Defender
-from tocsin.stopping.grid import Grid, one_thread
 from tocsin.stopping.model import CONTINUE, QUIET
+from tocsin.stopping.solvers.grid import Grid, one_thread
 
 MAX_POINTS = 1200
 

@@ -26,11 +26,11 @@ from tocsin.stopping.game.model import StoppingGame
 from tocsin.stopping.game.play import run_games
 from tocsin.stopping.game.responses import Board, attacker_values, defender_values
 from tocsin.stopping.game.strategies import Attacker, Defender
-from tocsin.stopping.grid import one_thread
 from tocsin.stopping.model import INTRUSION, QUIET
 from tocsin.stopping.policy import to_belief, to_log_odds
 from tocsin.stopping.simulation import RETURN, STEEPNESS
-from tocsin.stopping.spsa import ascend
+from tocsin.stopping.solvers.grid import one_thread
+from tocsin.stopping.solvers.spsa import ascend
 
 ITERATIONS = 600
 POINTS = 100

@@ -13,8 +13,8 @@ from tocsin.core.arrays import Floats
 from tocsin.core.errors import TocsinError
 from tocsin.stopping.game.model import StoppingGame
 from tocsin.stopping.game.strategies import Attacker, Defender, around
-from tocsin.stopping.grid import Grid, distinct_ratios, one_thread
 from tocsin.stopping.model import CONTINUE, INTRUSION, QUIET, STOP
+from tocsin.stopping.solvers.grid import Grid, distinct_ratios, one_thread
 from tocsin.stopping.value import solve_values
 
 MAX_RATIOS = 20_000

@@ -12,7 +12,7 @@ import numpy as np
 from tocsin.core.arrays import Floats, Ints
 from tocsin.core.errors import TocsinError
 from tocsin.core.files import load_versioned, save_versioned
-from tocsin.stopping.grid import Grid
+from tocsin.stopping.solvers.grid import Grid
 
 KIND, VERSION = "strategies", 1
 

@@ -11,12 +11,12 @@ import numpy as np
 import polars as pl
 
 from tocsin.core.arrays import Ints
-from tocsin.core.cells import type_columns
 from tocsin.core.config import validate
 from tocsin.core.database import open_database, transaction
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.files import AnyPath
 from tocsin.core.tables import File, as_text, filled_rows, find_column
+from tocsin.core.tables.cells import type_columns
 from tocsin.core.units import parse_duration
 from tocsin.triage.classifier import make_model
 from tocsin.triage.consensus.answers import UNKNOWN

@@ -10,10 +10,10 @@ from typing import Literal, Self
 
 import numpy as np
 
-from tocsin.core.cells import type_columns
 from tocsin.core.errors import TocsinError
 from tocsin.core.files import AnyPath
 from tocsin.core.tables import filled_rows
+from tocsin.core.tables.cells import type_columns
 from tocsin.core.times import iso
 from tocsin.triage.consensus.answers import DECLINED
 from tocsin.triage.desk.creatures import Creatures

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import asyncssh
 
-from tocsin.core import programs
 from tocsin.core.errors import TocsinError
+from tocsin.core.system import programs
 from tocsin.twin.inside import linux
 from tocsin.twin.inside.network import PORTS, Network
 from tocsin.twin.plan import PAGES, RIGHT, TARGET, WEAK, account, page

@@ -4,7 +4,7 @@ import json
 import socket
 from collections.abc import Iterator
 
-from tocsin.core import programs
+from tocsin.core.system import programs
 from tocsin.twin.inside import linux
 from tocsin.twin.jobs import CLOSED_PORT, OPEN_PORT
 from tocsin.twin.scenario import GATEWAY, Link, Scenario

@@ -7,10 +7,10 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import numpy as np
 
-from tocsin.core import programs
 from tocsin.core.arrays import Floats, Ints
-from tocsin.core.chance import Stream
 from tocsin.core.errors import TocsinError
+from tocsin.core.rng import Stream
+from tocsin.core.system import programs
 from tocsin.twin import launch
 from tocsin.twin.loop import site as s
 from tocsin.twin.loop.games import Games

@@ -8,9 +8,9 @@ import numpy as np
 from gymnasium import spaces
 
 from tocsin.core.arrays import Ints
-from tocsin.core.chance import new_streams
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.files import AnyPath
+from tocsin.core.rng import new_streams
 from tocsin.twin.loop import site as s
 from tocsin.twin.loop.emulation import emulate
 from tocsin.twin.loop.games import Games, World, step

@@ -6,8 +6,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from tocsin.core.arrays import Floats, Ints
-from tocsin.core.chance import Stream
 from tocsin.core.compiled import kernel
+from tocsin.core.rng import Stream
 from tocsin.twin.loop import site as s
 from tocsin.twin.loop.sensors import ALERTS
 from tocsin.twin.loop.site import Flows, Site

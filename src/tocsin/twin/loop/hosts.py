@@ -13,7 +13,7 @@ import numpy as np
 from tocsin.core.arrays import Floats, Ints
 from tocsin.planning import Pomdp, solve
 from tocsin.planning.observed import optimal_values
-from tocsin.stopping.grid import one_thread
+from tocsin.stopping.solvers.grid import one_thread
 from tocsin.twin.loop import site as s
 from tocsin.twin.loop.model import Model
 from tocsin.twin.loop.sensors import ALERTS, LOGIN, SYMBOLS

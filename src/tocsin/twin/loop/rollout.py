@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tocsin.core.arrays import Floats, Ints
-from tocsin.core.chance import Stream, derive, new_streams
+from tocsin.core.rng import Stream, derive, new_streams
 from tocsin.planning import Planner
 from tocsin.twin.loop import site as s
 from tocsin.twin.loop.games import Games, step

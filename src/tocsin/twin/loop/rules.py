@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tocsin.core.arrays import Floats, Ints
-from tocsin.core.chance import derive, new_streams
+from tocsin.core.rng import derive, new_streams
 from tocsin.core.seeds import generator
 from tocsin.twin.loop import site as s
 from tocsin.twin.loop.games import Games, World, step

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from tocsin.core.arrays import Floats, Ints
-from tocsin.core.chance import Stream, derive, draw
 from tocsin.core.compiled import kernel, rule
+from tocsin.core.rng import Stream, derive, draw
 from tocsin.twin.loop import site as s
 from tocsin.twin.loop.games import Games, Records
 from tocsin.twin.loop.model import Model

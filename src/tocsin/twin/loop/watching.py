@@ -15,9 +15,9 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, IPvAnyAddress, IPvAnyNetwork
 
-from tocsin.core import programs
 from tocsin.core.config import Config
 from tocsin.core.errors import TocsinError, unknown
+from tocsin.core.system import programs
 from tocsin.respond.live.inputs.files import FileFollower
 from tocsin.twin.loop import site as s
 from tocsin.twin.loop.games import Games, carry_out

@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl
 
-from tocsin.core import programs
 from tocsin.core.errors import TocsinError, unknown
+from tocsin.core.system import programs
 from tocsin.core.units import WEEK
 from tocsin.respond.live.inputs.follower import Follower, read_pipe
 

@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from tocsin.core import programs
 from tocsin.core.errors import TocsinError
 from tocsin.core.files import write_text
+from tocsin.core.system import programs
 from tocsin.respond.live.config import DenyList
 from tocsin.respond.live.record import BLOCK, InForce, Record, target_of
 from tocsin.respond.live.sinks.base import Sink

@@ -14,8 +14,8 @@ from ipaddress import ip_network
 from itertools import islice
 from typing import Any
 
-from tocsin.core import programs
 from tocsin.core.errors import TocsinError
+from tocsin.core.system import programs
 from tocsin.respond.live.config import Nftables
 from tocsin.respond.live.record import BLOCK, RATE_LIMIT, InForce, Record, target_of
 from tocsin.respond.live.sinks.base import Sink

@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from tocsin.core import programs
 from tocsin.core.errors import TocsinError, Unavailable
+from tocsin.core.system import programs
 from tocsin.respond.live.record import NOTIFY, UNBLOCK, InForce, Record
 from tocsin.respond.live.sinks.base import Sink
 

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Sequence
 from urllib.parse import unquote, urlsplit
 
-from tocsin.core.http import request
+from tocsin.core.system.http import request
 from tocsin.respond.live.config import Webhook
 from tocsin.respond.live.record import Record
 from tocsin.respond.live.sinks.base import Sink

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from tocsin.core.intervals import poisson_interval
 from tocsin.core.units import HOUR, WEEK, format_duration
 from tocsin.respond.live.state.store import Store
-from tocsin.respond.policy import Policy
+from tocsin.respond.policy.model import Policy
 from tocsin.respond.scope import SCOPES
 
 LOOKS_BACK = 4 * WEEK

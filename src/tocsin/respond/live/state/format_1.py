@@ -7,8 +7,8 @@ import numpy as np
 
 from tocsin.core.database import transaction
 from tocsin.identify.evidence.base import SITE_KEY
-from tocsin.identify.evidence.logins_kernel import TRUST_HALF_LIFE
-from tocsin.identify.evidence.rarity_kernel import pair_key
+from tocsin.identify.evidence.logins.kernel import TRUST_HALF_LIFE
+from tocsin.identify.evidence.rarity.kernel import pair_key
 from tocsin.identify.evidence.spread import FEW
 from tocsin.identify.records import EVENT, Keys, Records
 from tocsin.respond.engine import Engine

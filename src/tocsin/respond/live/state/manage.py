@@ -14,7 +14,7 @@ from tocsin.core.database import transaction
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.units import DAY, format_duration
 from tocsin.identify.names import MAX_NAME_LENGTH
-from tocsin.respond.incident import Incident
+from tocsin.respond.incidents.incident import Incident
 from tocsin.respond.learning.crossfit import AFTER, BEFORE
 from tocsin.respond.live.config import Nftables
 from tocsin.respond.live.record import BLOCK, MANUAL, UNBLOCK, Record, target_of
@@ -22,8 +22,8 @@ from tocsin.respond.live.sinks.firewall import Firewall
 from tocsin.respond.live.state import requests
 from tocsin.respond.live.state.snapshot import case_from
 from tocsin.respond.live.state.store import HEARTBEAT, Store, is_locked
-from tocsin.respond.policy import Policy
-from tocsin.respond.tuning import Mute, Tuning
+from tocsin.respond.policy.model import Policy
+from tocsin.respond.policy.tuning import Mute, Tuning
 from tocsin.respond.windows import IGNORE, INTRUSION, QUIET, Window, stamp
 
 PATIENCE = 5.0  # seconds to wait for a running watcher

@@ -14,13 +14,13 @@ from tocsin.core.units import DAY
 from tocsin.identify.encode import Encoder
 from tocsin.identify.records import joined
 from tocsin.identify.table import Table
-from tocsin.respond.correlation import OPEN_FOR, Case
 from tocsin.respond.engine import Engine
-from tocsin.respond.incident import Incident
+from tocsin.respond.incidents.correlation import OPEN_FOR, Case
+from tocsin.respond.incidents.incident import Incident
+from tocsin.respond.incidents.trail import REMEMBERED
 from tocsin.respond.live.state import format_1
 from tocsin.respond.live.state.store import Store, pack, unpack
-from tocsin.respond.policy import Policy
-from tocsin.respond.trail import REMEMBERED
+from tocsin.respond.policy.model import Policy
 
 IDLE = 90 * DAY
 _OF_ADDRESSES = (

@@ -1,0 +1,1 @@
+"""What lies outside the process: HTTP, the system's programs, and the user's own code."""

@@ -1,0 +1,1 @@
+"""Alarms that belong together: their grouping, their evidence and their story."""

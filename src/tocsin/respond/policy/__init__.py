@@ -1,0 +1,1 @@
+"""What a policy holds, the built-in one, its tuning, and its earlier formats."""

@@ -1,0 +1,1 @@
+"""Each takes a stopping model and gives a policy."""
