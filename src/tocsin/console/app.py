@@ -178,7 +178,7 @@ def console(root: AnyPath, token: str) -> Iterator[FastAPI]:
 
     @app.get("/", include_in_schema=False)
     def home() -> Response:
-        return shell("console", "console.js")
+        return shell("console", "console")
 
     @app.get("/reports/{ticket}/{path:path}", include_in_schema=False)
     def report(ticket: str, path: str) -> Response:

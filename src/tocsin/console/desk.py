@@ -54,7 +54,7 @@ def desk_app(desk: Desk) -> FastAPI:
 
     @app.get("/", include_in_schema=False)
     def home() -> Response:
-        return shell("triage", "desk.js")
+        return shell("triage", "desk")
 
     @app.get("/api/me")
     def me(person: Annotated[Person, caller]) -> Progress:

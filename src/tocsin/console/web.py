@@ -20,7 +20,8 @@ from tocsin.report.page import TEMPLATES, Page
 T = TypeVar("T")
 STATIC = Path(__file__).parent / "static"
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
-_FILES = {path.name: path for path in (*STATIC.iterdir(), TEMPLATES / "page.css") if path.suffix in _TYPES}
+_FILES = {path.relative_to(STATIC).as_posix(): path for path in STATIC.rglob("*") if path.suffix in _TYPES}
+_FILES["page.css"] = TEMPLATES / "page.css"
 
 
 def new_app(title: str, description: str, statuses: Mapping[type[TocsinError], int] | None = None) -> FastAPI:
@@ -43,7 +44,7 @@ def new_app(title: str, description: str, statuses: Mapping[type[TocsinError], i
         faults = [f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()]
         return JSONResponse({"detail": printable("; ".join(faults))}, 422)
 
-    @app.get("/static/{name}", include_in_schema=False)
+    @app.get("/static/{name:path}", include_in_schema=False)
     def static(name: str) -> Response:
         return _static_file(name)
 
@@ -54,10 +55,10 @@ def new_app(title: str, description: str, statuses: Mapping[type[TocsinError], i
     return app
 
 
-def shell(kind: str, script: str) -> Response:
-    """An empty page, which its script fills."""
+def shell(kind: str, part: str) -> Response:
+    """An empty page, which the script and styles in `static/PART` fill."""
     template = Template(_FILES["shell.html"].read_text("utf-8"))
-    return HTMLResponse(template.substitute(title=kind.title(), kind=kind, script=script))
+    return HTMLResponse(template.substitute(title=kind.title(), kind=kind, part=part))
 
 
 def _static_file(name: str) -> Response:

@@ -1,5 +1,5 @@
 // An analyst's page: one item at a time, from the keyboard.
-import { call, el, fault, figures, note, number, percent, show } from "./common.js";
+import { call, el, fault, figures, note, number, percent, show } from "../common.js";
 import { creature, gallery } from "./creature.js";
 
 const KEYS = "1234567890abcdefghijklmnopqrtvwxyz"; // without s and u, which skip and undo

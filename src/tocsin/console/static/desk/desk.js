@@ -1,5 +1,5 @@
 // Signs in, and starts the page that the token's holder needs.
-import { call, el, fault, setToken, signIn, takeToken } from "./common.js";
+import { call, el, fault, setToken, signIn, takeToken } from "../common.js";
 import { label } from "./label.js";
 import { lead } from "./lead.js";
 

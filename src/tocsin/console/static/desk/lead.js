@@ -1,5 +1,5 @@
 // A lead's page: progress, spending, skills, disagreements and exports.
-import { call, el, fault, figures, number, percent, request, show, table } from "./common.js";
+import { call, el, fault, figures, number, percent, request, show, table } from "../common.js";
 
 const guarded = (action) => () => action().then(() => fault(null), fault);
 

@@ -1,5 +1,5 @@
 // The console's front page, and the way to its others. The place is kept in the address, after the #.
-import { call, el, fault, note, show, signIn, table, takeToken } from "./common.js";
+import { call, el, fault, note, show, signIn, table, takeToken } from "../common.js";
 import { examine } from "./examine.js";
 import { watcher } from "./watcher.js";
 

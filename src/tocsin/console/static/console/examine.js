@@ -1,6 +1,6 @@
 // Examining a policy: step, run to a breakpoint, and move the threshold.
 import { belief, beliefChart } from "./belief.js";
-import { call, el, fault, figures, note, number, show, table } from "./common.js";
+import { call, el, fault, figures, note, number, show, table } from "../common.js";
 
 const labelled = (text, ...inputs) => el("label", {}, text, " ", inputs);
 const captions = {

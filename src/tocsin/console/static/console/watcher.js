@@ -1,6 +1,6 @@
 // The live view of a watcher. It reads the state that the watcher saves, so it also works on one that has stopped.
 import { beliefChart } from "./belief.js";
-import { call, el, fault, figures, note, number, show, table } from "./common.js";
+import { call, el, fault, figures, note, number, show, table } from "../common.js";
 
 const total = (counts = {}) => Object.values(counts).reduce((sum, count) => sum + count, 0);
 const logOdds = (chance) => Math.max(-40, Math.min(40, Math.log(chance / (1 - chance))));

@@ -1,5 +1,5 @@
 // A stick creature. Each of three traits, from 0 to 1, moves one part and nothing else.
-import { el } from "./common.js";
+import { el } from "../common.js";
 
 const SVG = "http://www.w3.org/2000/svg";
 
