@@ -29,9 +29,10 @@ export async function request(path, body) {
 
 export const call = async (path, body) => (await request(path, body)).json();
 
-// Control characters, and marks that reorder the text after them, are spelled out.
-const UNSAFE = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g;
-const printable = (text) => text.replace(UNSAFE, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+// Control characters, invisible ones, and marks that reorder the text after them, are spelled out.
+// Persian, Indic scripts and emoji need their joiners, so those are spelled out only beside ASCII.
+const UNSAFE = /(?![\t\n\u200c\u200d\ufe0f])[\p{Cc}\p{Zl}\p{Zp}\p{DI}]|(?<=^|[ -~])[\u200c\u200d\ufe0f]|[\u200c\u200d](?=[!-~])/gu;
+const printable = (text) => text.replace(UNSAFE, (c) => `\\u${c.codePointAt(0).toString(16).padStart(4, "0")}`);
 
 export function el(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
