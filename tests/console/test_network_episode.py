@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from tocsin.console.episodes import network_episode
+from tocsin.console.examine.episodes import network_episode
 from tocsin.netsim import record_episode
 
 

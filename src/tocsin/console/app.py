@@ -1,102 +1,33 @@
-"""The console for a folder of results: reports, watchers, triage desks, and the examination of policies."""
+"""The console for a folder of results: incidents and their watchers, reports, triage desks, and policies."""
 
 import hmac
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, FastAPI
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import FileResponse, Response
-from pydantic import Field
+from fastapi.responses import FileResponse, HTMLResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from tocsin.console import subjects
-from tocsin.console.episodes import network_episode
-from tocsin.console.examine import Examination, Move, View
+from tocsin.console.examine.api import MODELS, examine_api
 from tocsin.console.folder import Folder, Missing
+from tocsin.console.server import REPORT_HEADERS
 from tocsin.console.tokens import digest
+from tocsin.console.watchers import watcher_api
 from tocsin.console.web import new_app, shell, token_holder
-from tocsin.core.config import Config, read_config
-from tocsin.core.errors import TocsinError
-from tocsin.core.examples import EXAMPLES
 from tocsin.core.files import AnyPath
-from tocsin.respond.live import State
-from tocsin.twin.jobs import LOGS
+from tocsin.report.page import Page
 
 # A report runs in an origin of its own, so that a doctored one cannot reach the token.
 _SANDBOX = {"Content-Security-Policy": "sandbox allow-scripts allow-downloads; frame-ancestors 'none'"}
 _ABOUT = "Send the header 'Authorization: Bearer TOKEN'. Paths are relative to the folder that is served."
-MODELS = sorted(
-    path.stem for path in (EXAMPLES / "stopping").glob("*.yaml") if "onset" in path.read_text("utf-8")
-)
 
 
-class Examined(Config):
-    """`path` is a log or a trace, which need a `policy`; a model or its name; a POMDP's policy; an episode."""
-
-    kind: Literal["log", "trace", "model", "pomdp", "episode"]
-    path: str
-    policy: str = ""
-    seed: int = Field(0, ge=0, lt=2**63)
-
-
-class Question(Config, defer_build=False):
-    subject: Examined
-    move: Move = Move()
-
-
-class Mark(Config, defer_build=False):
-    path: str
-    alarm: int = Field(ge=0)
-    true: bool
-
-
-def _named_files(part: object) -> Iterator[str]:
-    """The other files that a model file draws on."""
-    for key, value in part.items() if isinstance(part, dict) else ():
-        yield from (
-            [str(value)]
-            if key in ("histograms", "identified") and isinstance(value, str)
-            else _named_files(value)
-        )
-
-
-def _files(folder: Folder, subject: Examined) -> tuple[tuple[Path, ...], Path | None]:
-    """The subject's files, and the incidents that label it."""
-    if subject.kind == "model" and subject.path in MODELS:
-        return (EXAMPLES / "stopping" / f"{subject.path}.yaml",), None
-    own = folder.find(subject.path, subject.kind)
-    for name in _named_files(read_config(own)) if subject.kind == "model" else ():
-        folder.file(str(own.parent / name))
-    if subject.kind in ("model", "pomdp", "episode"):
-        return (own,), None
-    if not subject.policy:
-        raise TocsinError("a log needs a policy; put one from `tocsin learn` in the folder")
-    logs = [folder.file(str(own.with_name(name))) for name in LOGS] if subject.kind == "trace" else [own]
-    labels = [folder.file(str(path)) for path in own.parent.glob("*incidents.csv") if path.name[0] != "."]
-    return (folder.find(subject.policy, "policy"), *logs), labels[0] if len(labels) == 1 else None
-
-
-@lru_cache(2)
-def _examination(
-    kind: str, files: tuple[Path, ...], incidents: Path | None, seed: int, _versions: object
-) -> Examination:
-    if kind == "model":
-        return Examination(subjects.stopping_episode(files[0], seed))
-    if kind == "pomdp":
-        return Examination(subjects.pomdp_episode(files[0], seed))
-    if kind == "episode":
-        return Examination(network_episode(files[0]))
-    return Examination(subjects.policy_on_logs(files[0], files[1:], incidents))
-
-
-def _api(folder: Folder, token: str) -> APIRouter:
-    api = APIRouter(prefix="/api", dependencies=[Depends(token_holder({digest(token): True}.get))])
+def _contents_api(folder: Folder, token: str) -> APIRouter:
+    api = APIRouter()
 
     @api.get("/contents")
     def contents() -> dict[str, Any]:
@@ -108,35 +39,6 @@ def _api(folder: Folder, token: str) -> APIRouter:
         }
         listed = [{**vars(e), "url": links[e.kind](e.path) if e.kind in links else None} for e in entries]
         return {"folder": folder.root.name, "entries": listed, "models": MODELS, "cut": cut}
-
-    @api.get("/watcher")
-    def watcher(path: str) -> dict[str, Any]:
-        """A watcher's counts, recent beliefs, decisions and blocks."""
-        with State(folder.find(path, "watcher").parent) as state:
-            status = state.status()
-            return {
-                "status": status,
-                "running": status["running"],
-                "trace": state.get("trace", []),
-                "alarms": [{**vars(record), "mark": mark} for record, mark in state.alarms()][::-1],
-                "blocks": state.blocks()[-200:],
-                "muted": state.muted(),
-            }
-
-    @api.post("/watcher/marks")
-    def mark(mark: Mark) -> Mark:
-        """Mark an alarm true or false."""
-        with State(folder.find(mark.path, "watcher").parent) as state:
-            state.mark(mark.alarm, mark.true)
-        return mark
-
-    @api.post("/examine")
-    def examine(question: Question) -> View:
-        """Step through a log, a twin's trace or a simulated episode."""
-        subject, (files, incidents) = question.subject, _files(folder, question.subject)
-        # A log that is still growing stays as it was first read, until its policy changes or another is opened.
-        versions = (files[0].stat().st_mtime_ns, *(file.stat().st_ino for file in files))
-        return _examination(subject.kind, files, incidents, subject.seed, versions).view(question.move)
 
     return api
 
@@ -174,7 +76,10 @@ class _Desks:
 def console(root: AnyPath, token: str) -> Iterator[FastAPI]:
     """The application for a folder. Pass it to `server.serve`."""
     folder, app = Folder(root), new_app("Tocsin console", _ABOUT, {Missing: 404})
-    app.include_router(_api(folder, token))
+    for api in (_contents_api(folder, token), watcher_api(folder), examine_api(folder)):
+        app.include_router(
+            api, prefix="/api", dependencies=[Depends(token_holder({digest(token): True}.get))]
+        )
 
     @app.get("/", include_in_schema=False)
     def home() -> Response:
@@ -182,9 +87,13 @@ def console(root: AnyPath, token: str) -> Iterator[FastAPI]:
 
     @app.get("/reports/{ticket}/{path:path}", include_in_schema=False)
     def report(ticket: str, path: str) -> Response:
-        if not hmac.compare_digest(ticket.encode(errors="replace"), _ticket(token, path).encode()):
-            raise Missing("this link is not valid; open the report from the console")
-        return FileResponse(folder.find(path, "report"), media_type="text/html", headers=_SANDBOX)
+        entry = folder.entry(path)
+        if hmac.compare_digest(ticket.encode(errors="replace"), _ticket(token, path).encode()) and entry:
+            return FileResponse(folder.find(path, "report"), media_type="text/html", headers=_SANDBOX)
+        page = Page("This link has run out", kind="Console").paragraph(
+            "The console has been restarted, or the report has been moved. Open it again from the console's Files."
+        )
+        return HTMLResponse(page.html(), 404, REPORT_HEADERS)
 
     with ExitStack() as stack:
         app.mount("/desks", _Desks(folder, stack))

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -18,7 +18,8 @@ from tocsin.logs import ReadOptions
 from tocsin.logs.recognise import recognise
 from tocsin.report.page import read_header
 from tocsin.respond.live.state.store import DATABASE
-from tocsin.twin.jobs import GATEWAY_LOG
+from tocsin.respond.policy.builtin import BUILTIN
+from tocsin.twin.jobs import GATEWAY_LOG, LOGS
 
 MAX_FILES, MAX_DEPTH = 5000, 5
 _STORED = {"policy": "policy", "network episode": "episode", "pomdp policy": "pomdp"}
@@ -30,7 +31,10 @@ class Missing(TocsinError):
 
 @dataclass(frozen=True)
 class Entry:
-    """`kind` is report, watcher, desk, policy, log, trace, model, pomdp or episode. `detail` is a report's own kind."""
+    """`kind` is report, watcher, desk, policy, log, incidents, trace, model, pomdp or episode.
+
+    `detail` is a report's own kind.
+    """
 
     path: str
     kind: str
@@ -52,6 +56,8 @@ def _identify(path: Path, _version: tuple[int, int]) -> tuple[str, str, str] | N
         return ("report", header.title, header.kind) if header else None
     if path.name in (DATABASE, GATEWAY_LOG):
         return "watcher" if path.name == DATABASE else "trace", path.parent.name, ""
+    if path.name.endswith("incidents.csv"):
+        return "incidents", path.name, ""
     with open_bytes(path) as file:
         start = file.read(2**15)
     if is_database(start, "triage project"):
@@ -91,6 +97,23 @@ class Folder:
         if (entry := self.entry(name)) is None or entry.kind != kind:
             raise Missing(f"there is no {kind} {name!r} in the folder")
         return self.file(name)
+
+    def policy(self, name: str) -> Path:
+        return Path(name) if name == BUILTIN else self.find(name, "policy")
+
+    def log(self, name: str) -> Path:
+        """A log, or the first of a trace's."""
+        if (entry := self.entry(name)) and entry.kind == "trace":
+            return self.file(str(Path(name).with_name(LOGS[0])))
+        return self.find(name, "log")
+
+    @contextmanager
+    def naming_files(self) -> Iterator[None]:
+        """Put the file into an error's message, as the folder knows it."""
+        try:
+            yield
+        except TocsinError as error:
+            raise type(error)(str(error).replace(f"{self.root}{os.sep}", "")) from error
 
     def _names(self) -> Iterator[str]:
         for folder, folders, files in os.walk(self.root):

@@ -59,12 +59,20 @@ EVIDENCE = np.dtype(
 REASONS: dict[int, str] = {}
 
 
+def _code(text: str) -> int:
+    return 1 + zlib.crc32(text.encode()) % 32767
+
+
 def reason(text: str, notice: bool = False) -> int:
     """The code of a reason why an event counts. A `notice` is negative, and alarms whatever the belief."""
-    code = (1 + zlib.crc32(text.encode()) % 32767) * (-1 if notice else 1)
+    code = _code(text) * (-1 if notice else 1)
     if REASONS.setdefault(code, text) != text:
         raise ValueError(f"the reasons {text!r} and {REASONS[code]!r} have one code; reword one")
     return code
+
+
+def is_notice(text: str) -> bool:
+    return REASONS.get(-_code(text)) == text
 
 
 def chunks(rows: Records) -> Iterator[tuple[int, Records]]:

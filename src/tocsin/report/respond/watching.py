@@ -1,23 +1,52 @@
-"""A watcher's status, and why an address is blocked, for a person to read."""
+"""A watcher's status, its incidents, and why an address is blocked, for a person to read."""
 
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from tocsin.core.units import format_duration
+from tocsin.respond.incidents.incident import Incident, Step, heaviest, listed
 from tocsin.respond.live.record import Record
 from tocsin.respond.live.state.budget import FalseAlarms
 from tocsin.respond.live.state.manage import Block
 from tocsin.respond.windows import stamp
 
 
+class Condition(NamedTuple):
+    """`tone` is good, neutral, warning or bad."""
+
+    tone: str
+    label: str
+    sentence: str
+
+
+def condition(status: Mapping[str, Any]) -> Condition:
+    """What most needs saying about a watcher."""
+    mode, saved = (
+        "enforcing" if status.get("enforcing") else "in a dry run",
+        stamp(int(status.get("saved", 0))),
+    )
+    if not status["running"] and not status.get("stopped"):
+        return Condition("bad", "Dead", f"No watcher is running. It is dead; it was last alive at {saved}.")
+    if status["replay"]:
+        done = "are being replayed" if status["running"] else "were replayed. No watcher is running"
+        return Condition("neutral", "Replay", f"Past logs {done}.")
+    if not status["running"]:
+        return Condition("warning", "Stopped", f"No watcher is running. It was stopped at {saved}.")
+    if status.get("stopped", True):
+        return Condition("warning", "Starting", "The watcher is starting, or stopping.")
+    if status["faults"]:
+        return Condition("bad", "Not healthy", f"The watcher is running, {mode}, and NOT healthy.")
+    if status["in_maintenance"]:
+        return Condition(
+            "warning", "Maintenance", "The watcher is in a maintenance window, and judges nothing."
+        )
+    tone, label = ("good", "Enforcing") if status.get("enforcing") else ("neutral", "Dry run")
+    return Condition(tone, label, f"The watcher is running, {mode}, and healthy.")
+
+
 def status_lines(status: Mapping[str, Any]) -> list[str]:
-    mode = "enforcing" if status.get("enforcing") else "in a dry run"
-    if status["running"]:
-        lines = [f"The watcher is running, {mode}, and {'healthy' if status['healthy'] else 'NOT healthy'}."]
-    else:
-        end = "It was stopped" if status.get("stopped") else "It is dead; it was last alive"
-        lines = [f"No watcher is running. {end} at {stamp(int(status.get('saved', 0)))}."]
+    lines = [condition(status).sentence]
     lines += [f"  ! {fault}" for fault in status["faults"]]
     made = ", ".join(f"{count:,} {action}" for action, count in status.get("decisions", {}).items())
     waiting = ", ".join(
@@ -44,6 +73,29 @@ def status_lines(status: Mapping[str, Any]) -> list[str]:
         *(("maintenance", f"{own['start']} to {own['end']}") for own in status["maintenance"]),
     ]
     return [*lines, "", *(f"{label:<13} {text}" for label, text in facts if text)]
+
+
+def narrative(incident: Incident) -> str:
+    """An incident in a few sentences."""
+    steps, hosts = incident.in_order(), heaviest(incident.hosts)
+    first, chief = steps[0], incident.chief_step()
+
+    def told(step: Step) -> str:
+        user = step.user if step.count == 1 or len(incident.users) == 1 else None  # a step keeps only its first
+        where = "".join(f" {word} {name}" for word, name in (("on", step.host), ("as", user)) if name)
+        return f"“{step.signature}”{where} ({step.reason}{f', {step.count:,} times' * (step.count > 1)})"
+
+    alerts, length = sum(step.count for step in steps), incident.end - incident.start
+    sentences = [
+        f"It began with {told(first)}.",
+        chief is not first and f"What counts most is {told(chief)}.",
+        alerts > 1
+        and f"{alerts:,} alerts bear on it{f', over {format_duration(length)}' * (length >= 1)}"
+        + f", on {len(hosts):,} hosts" * (len(hosts) > 1)
+        + f", from {listed(heaviest(incident.addresses), 3)}" * bool(incident.addresses)
+        + ".",
+    ]
+    return " ".join(sentence for sentence in sentences if sentence)
 
 
 def why_lines(

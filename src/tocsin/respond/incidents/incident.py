@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
+from tocsin.identify.records import is_notice
 from tocsin.respond.windows import stamp
 
 MAX_STEPS, MAX_ENTITIES = 100, 10_000
@@ -78,6 +79,15 @@ class Incident:
     def weight(self) -> float:
         return sum(step.weight for step in self.steps)
 
+    @property
+    def urgent(self) -> bool:
+        """Whether it holds what alarms whatever the belief, such as a login after a run of failures."""
+        return any(is_notice(step.reason) for step in self.steps)
+
+    def chief_step(self) -> Step:
+        """The urgent one, or else the weightiest."""
+        return max(self.steps, key=lambda step: (is_notice(step.reason), step.weight))
+
     def in_order(self) -> list[Step]:
         return sorted(self.steps, key=lambda step: step.seconds)
 
@@ -130,7 +140,7 @@ class Incident:
 
     def to_dict(self) -> dict[str, Any]:
         """For people and programs: times as text, and the entities by weight."""
-        shown = ("signature", "reason", "host", "user", "tactics", "count", "lines")
+        keys = ("signature", "reason", "host", "user", "tactics", "count", "lines")
         return {
             "id": self.id,
             **({"site": self.site, "verdict": self.verdict} if self.verdict else {}),
@@ -140,7 +150,7 @@ class Incident:
             "tactics": self.tactics,
             "weight": round(self.weight, 2),
             "steps": [
-                {"time": stamp(s.seconds), **{k: getattr(s, k) for k in shown}, "weight": round(s.weight, 2)}
+                {"time": stamp(s.seconds), **{k: getattr(s, k) for k in keys}, "weight": round(s.weight, 2)}
                 for s in self.in_order()
             ],
         }

@@ -60,9 +60,7 @@ def status(state: Folder = None, as_json: Json = False) -> None:
     from tocsin.report.respond.watching import status_lines
 
     with _open(state) as opened:
-        windows = [window.to_dict() for window in opened.maintenance().values() if window.end > time.time()]
-        found = opened.status() | {"blocks": len(opened.blocks()), "maintenance": windows}
-        found |= {"muted": opened.muted(), "adaptation_paused": opened.get("paused")}
+        found = opened.status()
     emit(found, as_json, "\n".join(status_lines(found)))
     sys.exit(int(not found["running"]))
 
@@ -207,7 +205,7 @@ def incidents(
 @app.command()
 def mark(
     alarm: int,
-    verdict: Annotated[str, typer.Argument(metavar="true|false")],
+    verdict: Annotated[str, typer.Argument(metavar="true|false|clear")],
     state: Folder = None,
     incident: Annotated[bool, typer.Option("--incident", help="The number is an incident's.")] = False,
 ) -> None:
@@ -215,14 +213,14 @@ def mark(
 
     Example: tocsin manage mark 12 false --state DIR
     """
-    if verdict.lower() not in ("true", "false"):
-        raise TocsinError(unknown("verdict", verdict, ("true", "false")))
+    verdicts, verdict = {"true": True, "false": False, "clear": None}, verdict.lower()
+    if verdict not in verdicts:
+        raise TocsinError(unknown("verdict", verdict, verdicts))
     with _open(state) as opened:
-        for decision in opened.alarms_of(alarm) if incident else [alarm]:
-            for own in opened.mark(decision, verdict.lower() == "true"):
-                print(f"The {own.action} on {own.source} is lifted.")
-    what, advice = "Incident" if incident else "Alarm", f"tocsin learn LOG... --state {opened.folder}"
-    print(f"{what} {alarm} is marked {verdict.lower()}. To learn from that: {advice}")
+        for own in (opened.mark_incident if incident else opened.mark)(alarm, verdicts[verdict]):
+            print(f"The {own.action} on {own.source} is lifted.")
+    marked = f"is marked {verdict}. To learn from that: tocsin learn LOG... --state {opened.folder}"
+    print("Incident" if incident else "Alarm", alarm, "has no mark." if verdict == "clear" else marked)
 
 
 @app.command()

@@ -1,5 +1,7 @@
 // A chart of belief on a scale of log-odds. Plotly needs inline styles, which these pages forbid.
-const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [1000, 230, 76, 12, 20, 24];
+import { shape } from "./dom.js";
+
+const [HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [230, 76, 12, 20, 24];
 
 export function belief(logOdds) {
   if (logOdds == null) return "-";
@@ -9,16 +11,11 @@ export function belief(logOdds) {
   return `${logOdds < 0 ? "" : "1 - "}${small.toExponential(0)}`;
 }
 
-function shape(tag, attributes, ...children) {
-  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children);
-  return node;
-}
-
 // Each point has `place` and `belief`, and may have `threshold`, `action`, `was` and `intrusion`.
 // With `shares`, the scale is linear, from 0 to the next tenth above the largest.
-export function beliefChart(points, { ends, labels, cursor, onpick, shares }) {
+// With `stems`, the points are not joined, since nothing is known between them.
+export function beliefChart(points, { ends, labels, cursor, onpick, shares, stems }) {
+  const WIDTH = document.querySelector("main").clientWidth - 30; // so that text keeps its size on a phone
   if (shares) points = points.map((point) => ({ ...point, belief: 1 / (1 + Math.exp(-point.belief)) }));
   const thresholds = points.map((point) => point.threshold).filter((value) => value != null);
   const beliefs = points.map((point) => point.belief);
@@ -40,10 +37,10 @@ export function beliefChart(points, { ends, labels, cursor, onpick, shares }) {
       shape("text", { x: LEFT - 8, y: y(tick) + 4, "text-anchor": "end" }, shares ? `${Math.round(100 * tick)}%` : belief(tick).replace(/(\.\d+?)0+$/, "$1")),
     ]),
     line("threshold"),
-    line("belief"),
+    stems ? shape("path", { class: "stems", d: points.map((p) => `M${x(p.place)},${y(low)}V${y(p.belief) - 1}`).join("") }) : line("belief"),
     ...points.filter((p) => p.action || p.was).map((p) => shape("circle", { class: p.action ? "acted" : "dropped", cx: x(p.place), cy: 9, r: 4 })),
-    shape("text", { x: LEFT, y: HEIGHT - 5 }, labels[0]),
-    shape("text", { x: WIDTH - RIGHT, y: HEIGHT - 5, "text-anchor": "end" }, labels[1]),
+    shape("text", { x: LEFT, y: HEIGHT - 5 }, WIDTH < 400 ? labels[0].slice(-14) : labels[0]),
+    shape("text", { x: WIDTH - RIGHT, y: HEIGHT - 5, "text-anchor": "end" }, WIDTH < 400 ? labels[1].slice(-14) : labels[1]),
   );
   if (cursor != null) svg.append(shape("line", { class: "cursor", x1: x(cursor), x2: x(cursor), y1: 0, y2: HEIGHT - BOTTOM }));
   if (onpick) {

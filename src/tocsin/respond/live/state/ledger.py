@@ -11,7 +11,7 @@ from itertools import islice
 
 from tocsin.core.units import DAY
 from tocsin.respond.live.record import BLOCK, RATE_LIMIT, InForce, Record
-from tocsin.respond.live.state.store import Store
+from tocsin.respond.live.state.store import INCIDENT_OF, Store
 
 SLOW = 1.0  # seconds for which later records wait for an action
 AT_HAND, MOST_UNSAVED, MOST_KEPT = 2000, 100_000, 200_000
@@ -134,7 +134,7 @@ class Ledger:
             )
             self.store.db.execute(
                 "DELETE FROM incident WHERE id < (SELECT max(id) FROM incident) AND id NOT IN "
-                "(SELECT coalesce(json_extract(body, '$.incident'), 0) FROM decision WHERE mark IS NOT NULL) "
+                f"(SELECT coalesce({INCIDENT_OF}, 0) FROM decision INDEXED BY marked WHERE mark IS NOT NULL) "
                 "AND (alarmed < ? OR id <= (SELECT max(id) FROM incident) - ?)",
                 (before + offset, MOST_KEPT),
             )

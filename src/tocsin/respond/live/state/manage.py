@@ -7,6 +7,8 @@ import sqlite3
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
+from pathlib import Path
 from typing import Any, Self
 
 from tocsin.core.config import validate
@@ -19,14 +21,15 @@ from tocsin.respond.learning.crossfit import AFTER, BEFORE
 from tocsin.respond.live.config import Nftables
 from tocsin.respond.live.record import BLOCK, MANUAL, UNBLOCK, Record, target_of
 from tocsin.respond.live.sinks.firewall import Firewall
-from tocsin.respond.live.state import requests
-from tocsin.respond.live.state.snapshot import case_from
-from tocsin.respond.live.state.store import HEARTBEAT, Store, is_locked
+from tocsin.respond.live.state import queue, requests
+from tocsin.respond.live.state.budget import false_alarms
+from tocsin.respond.live.state.store import HEARTBEAT, INCIDENT_OF, Store, is_locked
 from tocsin.respond.policy.model import Policy
 from tocsin.respond.policy.tuning import Mute, Tuning
 from tocsin.respond.windows import IGNORE, INTRUSION, QUIET, Window, stamp
 
 PATIENCE = 5.0  # seconds to wait for a running watcher
+_BLOCK = "source, action, decision, until"
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,15 @@ def _overlap(one: str, other: str) -> bool:
     )
 
 
+def _blocks(rows: sqlite3.Cursor) -> list[Block]:
+    return [Block(source, action, decision, stamp(round(until))) for source, action, decision, until in rows]
+
+
+@lru_cache(4)  # the console asks every few seconds
+def _policy_from(text: str, folder: Path) -> Policy:
+    return Policy.from_dict(json.loads(text), folder)
+
+
 class State(Store):
     """A watcher's state folder. A running watcher takes up changes within a second."""
 
@@ -71,13 +83,27 @@ class State(Store):
                 raise error
 
     def status(self) -> dict[str, Any]:
-        """What the watcher last saved, and whether it is `running`. `saved` is when, in Unix seconds."""
-        status = {"faults": [], **self.get("status", {}), "running": is_locked(self.folder)}
-        if status["running"] and time.time() - status.get("saved", 0) > 2 * HEARTBEAT:
+        """What the watcher last saved, with what has been changed since, and whether it is `running`.
+
+        `saved` is when, in Unix seconds.
+        """
+        status, now = {"faults": [], **self.get("status", {}), "running": is_locked(self.folder)}, time.time()
+        if status["running"] and not status.get("stopped") and now - status.get("saved", now) > 2 * HEARTBEAT:
             status["faults"].append(
                 "the watcher has stopped saving its state: the disk is full, or it is stuck"
             )
-        return status | {"healthy": int(status["running"] and not status["faults"])}
+        if "false_alarms" in status:
+            status["false_alarms"] = vars(false_alarms(self, self.policy(), self.clock()))
+        windows = [window for window in self.maintenance().values() if window.end > now]
+        return status | {
+            "healthy": int(status["running"] and not status["faults"]),
+            "replay": self.get("replay", False),
+            "blocks": self.latest_blocks(limit=0).total,
+            "maintenance": [window.to_dict() for window in windows],
+            "in_maintenance": any(window.start <= now for window in windows),
+            "muted": self.muted(),
+            "adaptation_paused": self.get("paused"),
+        }
 
     def alarms(self, limit: int = 50, since: float = float("-inf")) -> list[tuple[Record, str | None]]:
         """The latest decisions, oldest first, each with its mark."""
@@ -85,52 +111,56 @@ class State(Store):
         return [(Record.from_json(body), mark) for body, mark in self.db.execute(query, (since, limit))][::-1]
 
     def incidents(self, limit: int = 50, only: int | None = None) -> list[Incident]:
-        """The latest incidents, oldest first, or `only` one. The `verdict` is the mark of its latest marked alarm."""
-        query = "SELECT body FROM incident WHERE id = coalesce(?, id) ORDER BY id DESC LIMIT ?"
-        found = [
-            case_from(body).incident for (body,) in self.db.execute(query, (only and min(only, 2**62), limit))
-        ]
-        if only is not None and not found:
-            raise TocsinError(
-                f"there is no incident {only}; `tocsin manage incidents` lists them", self.folder
-            )
-        query = (
-            "SELECT json_extract(body, '$.incident'), mark FROM decision WHERE mark IS NOT NULL ORDER BY id"
-        )
-        marks = dict(self.db.execute(query).fetchall())
-        for incident in found:
-            incident.verdict = marks.get(incident.id, "unreviewed")
-        return found[::-1]
+        """The latest incidents, oldest first, or `only` one. `queue` ranks and searches them."""
+        if only is not None:
+            return [queue.incident(self, only).incident]
+        return [own.incident for own in queue.incidents(self, "all", order="newest", limit=limit).rows][::-1]
 
-    def alarms_of(self, incident: int) -> list[int]:
-        """The ids of an incident's decisions, for `mark`."""
-        (found,) = self.incidents(only=incident)
-        query = "SELECT id FROM decision WHERE seconds >= ? AND json_extract(body, '$.incident') = ?"
-        return [id for (id,) in self.db.execute(query, (found.start - 1, incident))]
+    def mark(self, decision: int, true: bool | None) -> list[Block]:
+        """Say whether an alarm was a real intrusion, for the next learning; None clears the mark.
 
-    def mark(self, decision: int, true: bool) -> list[Block]:
-        """Say whether an alarm was a real intrusion, for the next learning. A false one's block is lifted."""
-        row = min(decision, 2**62)
-        query = "UPDATE decision SET mark = ? WHERE id = ? AND json_extract(body, '$.kind') = 'alarm'"
-        if not self.db.execute(query, (str(true).lower(), row)).rowcount:
-            raise TocsinError(f"there is no alarm {decision}; `tocsin manage alarms` lists them", self.folder)
-        query = "SELECT json_extract(body, '$.source') FROM decision WHERE id = ?"
-        if true or not (source := self.db.execute(query, (row,)).fetchone()[0]):
+        A false one's blocks are lifted, and returned.
+        """
+        missing = f"there is no alarm {decision}; `tocsin manage alarms` lists them"
+        return self._mark("id = :id", decision, true, missing)
+
+    def mark_incident(self, incident: int, true: bool | None, until: int = 2**62) -> list[Block]:
+        """Mark all of an incident's alarms, or those up to the decision `until`, the last that was looked at."""
+        missing = f"there is no incident {incident}; `tocsin manage incidents` lists them"
+        return self._mark(f"{INCIDENT_OF} = :id AND id <= {until:d}", incident, true, missing)
+
+    def _mark(self, which: str, id: int, true: bool | None, missing: str) -> list[Block]:
+        alarms = f"{which} AND json_extract(body, '$.kind') = 'alarm'"
+        values = {"id": min(id, 2**62), "mark": None if true is None else str(true).lower()}
+        if not self.db.execute(f"UPDATE decision SET mark = :mark WHERE {alarms}", values).rowcount:
+            raise TocsinError(missing, self.folder)
+        if true is not False:
             return []
-        if any(block.source == source for block in self.blocks()):
-            return self.unblock(source)
-        if is_locked(self.folder):
-            requests.leave(self.folder, requests.FORGIVE, source)
-        return []
+        query = f"SELECT DISTINCT json_extract(body, '$.source') FROM decision WHERE {alarms}"
+        blocked, lifted = {block.source for block in self.blocks()}, []
+        for (source,) in self.db.execute(query, values).fetchall():
+            if source in blocked:
+                lifted += self.unblock(source)
+            elif source and is_locked(self.folder):
+                requests.leave(self.folder, requests.FORGIVE, source)
+        return lifted
 
-    def blocks(self) -> list[Block]:
-        lifted = {order.source for order in requests.waiting(self.folder).values() if order.action == UNBLOCK}
-        query = "SELECT source, action, decision, until FROM block WHERE until > ? ORDER BY decision"
-        return [
-            Block(source, action, decision, stamp(round(until)))
-            for source, action, decision, until in self.db.execute(query, (time.time(),))
-            if lifted.isdisjoint((source, None))
-        ]
+    def _in_force(self, select: str, search: str, rest: str = "") -> sqlite3.Cursor:
+        """Without the blocks that a stopped watcher has been asked to lift."""
+        lifted = [order.source for order in requests.waiting(self.folder).values() if order.action == UNBLOCK]
+        return self.db.execute(
+            f"SELECT {select} FROM block WHERE until > ? AND instr(source, ?) AND NOT ? "
+            f"AND source NOT IN (SELECT value FROM json_each(?)) {rest}",
+            (time.time(), search.strip().lower(), None in lifted, json.dumps(lifted)),
+        )
+
+    def blocks(self, search: str = "") -> list[Block]:
+        """The blocks in force whose address holds this text, oldest first."""
+        return _blocks(self._in_force(_BLOCK, search, "ORDER BY decision"))
+
+    def latest_blocks(self, search: str = "", offset: int = 0, limit: int = 25) -> queue.Found[Block]:
+        rows = self._in_force(_BLOCK, search, f"ORDER BY decision DESC LIMIT {limit:d} OFFSET {offset:d}")
+        return queue.Found(self._in_force("count(*)", search).fetchone()[0], _blocks(rows))
 
     def _ask(self, action: str, source: str | None = None, seconds: float = 0.0) -> bool:
         """Leave a request, and say whether a running watcher has taken it."""
@@ -199,10 +229,15 @@ class State(Store):
         if refusal := self.status().get("reload_refused"):
             raise TocsinError(refusal)
 
+    def covering(self, address: str) -> list[Block]:
+        """The blocks on an address, on a range around it, or within it."""
+        source = target_of(address)
+        near = self.blocks("" if "/" in source else source) + self.blocks("/")
+        return [block for block in dict.fromkeys(near) if _overlap(block.source, source)]
+
     def why(self, address: str) -> tuple[list[Block], list[tuple[Record, str | None]]]:
         """The blocks that cover an address, and the latest decisions on it or behind those, with their marks."""
-        source = target_of(address)
-        blocks = [block for block in self.blocks() if _overlap(block.source, source)]
+        source, blocks = target_of(address), self.covering(address)
         sources = json.dumps([source, *(block.source for block in blocks)])
         query = (
             "SELECT body, mark FROM decision WHERE json_extract(body, '$.source') IN (SELECT value FROM json_each(?)) "
@@ -318,7 +353,7 @@ class State(Store):
             raise TocsinError(
                 unknown("policy", number, [policy.id for policy in self.policies()]), self.folder
             )
-        return Policy.from_dict(json.loads(row[0]), self.folder)
+        return _policy_from(row[0], self.folder)
 
     def add_policy(self, policy: Policy, origin: str, made: float) -> int:
         """Keep a policy, and put it in force."""

@@ -120,12 +120,13 @@ def save(store: Store, engine: Engine) -> None:
     if len(trail := decider.trail[np.searchsorted(decider.trail["number"], since) :]):
         _add_rows(store, _TRAIL, {"rows": trail})
     store.set("events seen", decider.events_seen)
+    store.set("engine clock", engine.intake.clock.now)
     store.set("last incident", decider.correlator.last_id)
     store.db.execute("REPLACE INTO engine VALUES (1, ?)", (pack(arrays),))
     store.db.executemany(
-        "REPLACE INTO incident VALUES (?, ?, ?, ?, ?)",
+        "REPLACE INTO incident VALUES (?, ?, ?, ?, ?, ?, ?)",
         (
-            (id, c.opened, c.alarmed, c.rung >= 0, case_json(c))
+            (id, c.opened, c.alarmed, c.rung >= 0, case_json(c), c.incident.urgent, c.incident.weight)
             for id, c in (decider.correlator.changed or {}).items()
         ),
     )

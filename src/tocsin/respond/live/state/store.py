@@ -21,6 +21,7 @@ from tocsin.identify.records import Arrays
 
 DATABASE = "watch.sqlite"
 HEARTBEAT = 10.0  # seconds within which a running watcher saves
+INCIDENT_OF = "json_extract(body, '$.incident')"  # of a decision. Only this spelling is indexed
 MIGRATIONS = (
     """
     CREATE TABLE setting (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -65,6 +66,18 @@ MIGRATIONS = (
         '"' || replace(name, 'logged', 'decisions') || '": {"cursor": ' || value || '}'
     ), '') || '}' FROM setting WHERE name IN ('logged', 'webhook');
     DELETE FROM setting WHERE name IN ('logged', 'webhook', 'command', 'command running', 'recent blocks');
+    """,
+    # What the queue ranks by.
+    """
+    ALTER TABLE incident ADD COLUMN urgent INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE incident ADD COLUMN weight REAL NOT NULL DEFAULT 0;
+    UPDATE incident SET (urgent, weight) = (
+        SELECT total(json_extract(value, '$.reason') IN ('login after failures', 'always alarms')) > 0,
+            total(json_extract(value, '$.weight'))
+        FROM json_each(body, '$.incident.steps')
+    );
+    CREATE INDEX incident_rank ON incident (urgent DESC, on_ladder, weight DESC, id DESC);
+    CREATE INDEX decision_incident ON decision (json_extract(body, '$.incident'));
     """,
 )
 
@@ -154,6 +167,10 @@ class Store:
 
     def set(self, name: str, value: object) -> None:
         self.db.execute("REPLACE INTO setting VALUES (?, ?)", (name, json.dumps(value)))
+
+    def clock(self) -> float:
+        """The engine's clock at the last save. It is the log's, but for never running backwards."""
+        return float(self.get("engine clock") or self.get("status", {}).get("clock_seconds", 0))
 
     def close(self) -> None:
         self.db.close()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from tocsin.console.subjects import STEP_SCHEMA, Subject
+from tocsin.console.examine.subjects import STEP_SCHEMA, Subject
 from tocsin.netsim.episode import load_episode
 from tocsin.stopping.policy import to_log_odds
 

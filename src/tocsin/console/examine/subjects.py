@@ -13,10 +13,11 @@ from tocsin import planning
 from tocsin.core.seeds import generator
 from tocsin.identify.records import REASONS
 from tocsin.report.planning import belief_text
-from tocsin.respond import Engine, load_policy
+from tocsin.respond import Engine
 from tocsin.respond.decider import NOTIFY, Decider
 from tocsin.respond.history import load_history
-from tocsin.respond.windows import INTRUSION, covered, of_kind
+from tocsin.respond.policy.builtin import policy_named
+from tocsin.respond.windows import INTRUSION, QUIET, covered, of_kind
 from tocsin.stopping.belief import update
 from tocsin.stopping.files.models import load_model
 from tocsin.stopping.policy import to_log_odds
@@ -41,14 +42,20 @@ Subject = Callable[[float], pl.DataFrame]
 """Gives the steps when every threshold is moved by this much, in log-odds."""
 
 
-def policy_on_logs(policy_file: Path, logs: Sequence[Path], incidents: Path | None) -> Subject:
-    """A step is an event that bears evidence. It runs the engine of `backtest` and `watch`."""
-    engine = Engine(policy := load_policy(policy_file))
+def policy_on_logs(
+    policy_file: Path, logs: Sequence[Path], incidents: Path | None, complete: bool = False
+) -> Subject:
+    """A step is an event that bears evidence. It runs the engine of `backtest` and `watch`.
+
+    What the `incidents` do not cover is unknown, unless they are `complete`, as the twin's are.
+    """
+    engine = Engine(policy := policy_named(policy_file))
     encoder, scopes = engine.encoder, engine.rule.scopes
     site = load_history(logs, incidents, per=policy.per, tuning=policy.tuning, encoder=encoder).sites[0]
     rows = engine.detector.score(site.events)
     events, shifts = site.events.take(rows["event"]), engine.decider.shifts[rows["scope"]]
-    truth = covered(of_kind(site.windows, (INTRUSION,)), events, encoder)
+    truth, quiet = (covered(of_kind(site.windows, [kind]), events, encoder) for kind in (INTRUSION, QUIET))
+    known = truth | quiet | (complete and bool(site.windows))
     fields = [scopes[scope].field for scope in rows["scope"].tolist()]
     told = zip(events["signature"].tolist(), rows["reason"].tolist(), strict=True)
     fixed = pl.DataFrame(
@@ -64,7 +71,7 @@ def policy_on_logs(policy_file: Path, logs: Sequence[Path], incidents: Path | No
                 f"{encoder.signatures[signature]} ({REASONS[reason]})" for signature, reason in told
             ],
             "evidence": rows["value"],
-            "intrusion": pl.Series(truth) if site.windows else None,
+            "intrusion": pl.Series(truth).set(pl.Series(~known), None),
         }
     )
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import polars as pl
 from pydantic import Field
 
-from tocsin.console.subjects import Subject
+from tocsin.console.examine.subjects import Subject
 from tocsin.core.config import Config
 from tocsin.core.errors import TocsinError
 from tocsin.stopping.policy import to_log_odds
@@ -38,7 +38,10 @@ class Move(Config):
 
 @dataclass(frozen=True)
 class View:
-    """`rows` lie around the step `at`. Each row's `was` is its action under the policy's own thresholds."""
+    """`rows` lie around the step `at`. Each row's `was` is its action under the policy's own thresholds.
+
+    `incidents` is the file that gives the truth. It is `outdated` if a file has changed since this `version` was read.
+    """
 
     total: int
     at: int
@@ -48,6 +51,9 @@ class View:
     actions: int
     actions_before: int
     changes: list[dict[str, Any]]
+    incidents: str = ""
+    version: str = ""
+    outdated: bool = False
 
 
 def _halts(points: Breakpoints) -> pl.Expr:

@@ -1,0 +1,1 @@
+"""Examining a policy step by step, on a log or on a simulated episode."""
