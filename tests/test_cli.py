@@ -1,5 +1,7 @@
 """What holds for every command."""
 
+import pkgutil
+import re
 import signal
 import subprocess
 import sys
@@ -8,6 +10,7 @@ import time
 import pytest
 import typer
 
+from tocsin.cli import commands
 from tocsin.cli.main import build_app
 
 
@@ -29,6 +32,14 @@ def test_help_has_an_example_whose_flags_exist(name):
     assert {word for word in example.split() if word.startswith("--")} <= flags
     assert ("-o" in flags) == ("--out" in flags)
     assert "--output" not in flags
+
+
+def test_help_has_every_command_once_in_a_section_with_its_whole_sentence(cli):
+    text = cli("--help").out
+    listed = re.findall(r"^  ([a-z]\w+)  ", text, re.MULTILINE)
+    assert sorted(listed) == sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+    assert re.search(r"Protect a server:\n  setup", text)
+    assert "..." not in text.partition("Start here:")[2]
 
 
 def test_help_imports_nothing_heavy():

@@ -1,7 +1,5 @@
 import shutil
 import threading
-import time
-from datetime import UTC, datetime
 
 import httpx
 import pytest
@@ -12,7 +10,6 @@ from tocsin.core.examples import EXAMPLES
 from tocsin.netsim import record_episode
 from tocsin.report.backtest import backtest_page
 from tocsin.respond import backtest, learn
-from tocsin.respond.live import State, WatchConfig, Watcher
 from tocsin.triage.desk import create_project
 
 TOKEN = tokens.new_token()
@@ -149,29 +146,67 @@ def test_a_user_steps_breaks_and_moves_the_threshold(home):
     home.get_by_text("Step 5 of").wait_for()
     home.locator("#shift").fill("-4")
     home.get_by_text("actions in place of").wait_for()
+    home.keyboard.press("PageDown")
+    home.get_by_text("no breakpoint on the way").wait_for()
+    assert home.input_value("#shift") == "-4"
 
 
 def test_a_signature_stays_text(home):
     home.get_by_role("link", name="alerts.csv").click()
+    home.get_by_text("no policy here suits").wait_for()
+    home.problems.clear()
+    home.select_option("#policy", "policy.json")
     assert HOSTILE in home.locator("#observation").inner_text()
 
 
-def test_the_view_of_a_watcher_is_live_and_takes_marks(home, folder):
-    (log := folder / "live.log").touch()
-    with Watcher(
-        folder / "policy.json", log, state=folder / "state", config=WatchConfig(metrics=None)
-    ) as watcher:
-        home.reload()
-        home.get_by_role("link", name="state").click()
-        home.get_by_text("Running, as a dry run").wait_for()
-        stamp = datetime.fromtimestamp(time.time(), UTC).isoformat()
-        log.write_text(f"{stamp} w sshd[1]: Failed password for root from 198.51.100.99 port 1 ssh2\n" * 5)
-        watcher.poll()
-        home.locator("tr", has_text="198.51.100.99").get_by_role("button", name="false").click()
-        home.wait_for_selector("button[aria-pressed=true]")
-    home.get_by_text("Not running").wait_for()
-    with State(folder / "state") as state:
-        assert state.alarms()[0][1] == "false"
+def test_only_labels_that_belong_to_a_log_give_the_truth(api, folder):
+    def truths(**more):
+        views = (examine(api, LOG | more, source=f"198.51.100.{k}") for k in (8, 9))
+        return [({row["intrusion"] for row in view["rows"]}, view["incidents"]) for view in views]
+
+    shutil.copy(folder / "twin" / "incidents.csv", folder / "other-incidents.csv")
+    assert truths() == [({None}, "")] * 2
+    assert truths(incidents="other-incidents.csv") == [({x}, "other-incidents.csv") for x in (True, None)]
+
+
+def test_the_policy_that_suits_a_log_comes_first(api, folder):
+    assert api.get("api/policies", params={"log": "auth.log"}).json() == ["policy.json", "builtin"]
+    assert api.get("api/policies", params={"log": "alerts.csv"}).json() == []
+
+
+def test_a_changed_log_is_told_and_a_reload_reads_it_at_the_same_place(home, url, folder):
+    lines = (folder / "auth.log").read_text().splitlines(keepends=True)
+    (log := folder / "growing.log").write_text("".join(lines[:200]))
+    home.goto(f"{url}#page=log&path=growing.log&policy=builtin&step=7")
+    before = home.get_by_text("Step 7 of").inner_text()
+    log.write_text("".join(lines))
+    home.keyboard.press("ArrowRight")
+    home.get_by_text("A file has changed").wait_for()
+    assert home.get_by_text("Step 8 of").inner_text() == before.replace("7", "8", 1)
+    home.reload()
+    assert int(home.get_by_text("Step 8 of").inner_text().split()[-1]) > int(before.split()[-1])
+    assert home.input_value("#policy") == "builtin"
+
+
+def test_faults_are_told_plainly(home, api, url, folder):
+    (folder / "cut.json").write_text((folder / "policy.json").read_text()[:500])
+    home.goto(f"{url}#page=log&path=auth.log&policy=cut.json")
+    home.get_by_text("Sorry: cut.json").wait_for()
+    assert "Reading" not in home.inner_text("main")
+    assert len(home.problems) == 1
+    home.problems.clear()
+    (folder / "cut.json").unlink()
+    home.select_option("#policy", "policy.json")
+    home.fill("#break-belief", "2")
+    home.get_by_role("button", name="Forward").click()
+    home.get_by_text("Step 2 of").wait_for()
+    stale = api.get("reports/0123/a%20report%20%231.html")
+    assert (stale.status_code, "Open it again" in stale.text) == (404, True)
+
+
+def test_the_page_of_the_api_opens(home):
+    home.get_by_role("link", name="HTTP API").click()
+    home.get_by_text("GET /api/watcher/incidents").wait_for()
 
 
 def test_a_desk_opens_with_its_own_tokens(home, api, folder):

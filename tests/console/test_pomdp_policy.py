@@ -2,8 +2,9 @@
 
 import threading
 
-from tocsin.console import server, subjects, tokens
+from tocsin.console import server, tokens
 from tocsin.console.app import console
+from tocsin.console.examine import subjects
 from tocsin.planning import load_pomdp, save_policy, solve
 
 

@@ -1,6 +1,7 @@
 """What becomes an incident, whom it names, and how often it is told."""
 
 import json
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +9,11 @@ import polars as pl
 import pytest
 
 from tocsin.core.errors import TocsinError
+from tocsin.identify.encode import Encoder
 from tocsin.logs import read_events
 from tocsin.report.backtest import backtest_page
 from tocsin.report.respond.summary import cautions, verdict
-from tocsin.respond import Engine, Mute, Window, backtest, learn, load_policy, read_incidents
+from tocsin.respond import Engine, Mute, Window, backtest, learn, load_policy, rank, read_incidents
 from tocsin.respond.live import State, watch
 
 CASES = Path(__file__).parent / "alert_cases"
@@ -222,3 +224,15 @@ def test_a_table_needs_only_times_and_signatures(make):
     assert learn(events.select("time", "signature")) == learn(events)
     with pytest.raises(TocsinError, match="signature"):
         learn(events.select("time"))
+
+
+def test_a_host_is_one_host_in_any_case_or_unicode_form():
+    hosts = ["Zoë-PC", "ZOË-pc", "zoe\u0308-pc", "other"]
+    table = pl.DataFrame({"time": [datetime(2026, 3, 2, tzinfo=UTC)] * 4, "signature": "a", "host": hosts})
+    encoder = Encoder()
+    keys = encoder.encode(table)["host"].tolist()
+    assert [encoder.name("host", key) for key in keys] == ["Zoë-PC"] * 3 + ["other"]
+    assert sorted(rank(table, "builtin").entities.select("name", "alerts").rows()) == [
+        ("Zoë-PC", 3),
+        ("other", 1),
+    ]

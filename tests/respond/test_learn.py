@@ -9,7 +9,7 @@ from tocsin.identify.encode import Encoder
 from tocsin.identify.records import EVENT, EVIDENCE
 from tocsin.respond import Costs, Window, backtest, learn, load_policy, read_incidents
 from tocsin.respond.decider import Response
-from tocsin.respond.detector import Rule
+from tocsin.respond.detector import DetectionRule
 from tocsin.respond.learning.calibrate import Replay, false_alarm_rates, meet_budget
 from tocsin.stopping.model import StoppingModel
 from tocsin.stopping.solvers.exact import solve_exact
@@ -24,7 +24,7 @@ def test_the_extrapolated_rate_matches_a_tail_that_is_known():
         rng, events, rows = np.random.default_rng(seed), np.zeros(70, EVENT), np.zeros(70, EVIDENCE)
         events["time"] = events["log_time"] = rows["time"] = 1e9 + 6 * HOUR * np.arange(70)
         rows["event"], rows["value"] = np.arange(70), rng.exponential(1, 70)
-        rule, response = Rule("peaks", {"site": {}}), Response((), (), 0, HOUR)
+        rule, response = DetectionRule("peaks", {"site": {}}), Response((), (), 0, HOUR)
         replay = Replay([(events, rows)], 2.5 * WEEK, rule, response, Encoder())
         level = meet_budget(replay, 1 / WEEK)
         (rate,) = false_alarm_rates(replay, [level], 1 / WEEK, 0)

@@ -4,17 +4,26 @@ import gc
 import importlib
 import logging
 import os
-import pkgutil
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from tocsin import __version__
 from tocsin.cli import commands
 from tocsin.core.errors import TocsinError, needs_extra
 
 _RESEARCH = ("gymnasium", "networkx", "pettingzoo", "pydot", "scipy", "sklearn", "skops")
+
+
+class _Sectioned(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, names in commands.SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name.ljust(9), self.commands[name].get_short_help_str(200)) for name in names]
+                )
 
 
 def _show_version(wanted: bool) -> None:
@@ -37,12 +46,13 @@ def _root(
 def build_app(wanted: str | None = None) -> typer.Typer:
     """Build the application. If `wanted` names a command, load only that one, to start sooner."""
     app = typer.Typer(
+        cls=_Sectioned,
         callback=_root,
         no_args_is_help=True,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
-    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    names = [name for section in commands.SECTIONS.values() for name in section]
     for name in [wanted] if wanted in names else names:
         module = importlib.import_module(f"{commands.__name__}.{name}")
         if hasattr(module, "app"):

@@ -1,4 +1,4 @@
-"""The one way that Tocsin serves: on loopback unless told otherwise, behind `Guard`."""
+"""The one way that Tocsin serves: on loopback unless told otherwise, behind `RequestGuard`."""
 
 import gc
 import ipaddress
@@ -32,7 +32,7 @@ REPORT_HEADERS = {"Content-Security-Policy": "frame-ancestors 'none'"}
 log = logging.getLogger("tocsin")
 
 
-class Guard:
+class RequestGuard:
     """Refuse unknown host names and large bodies, and add those of `HEADERS` that a response lacks.
 
     A page elsewhere can reach this server only by pointing a name of its own at it, so addresses are all
@@ -97,7 +97,7 @@ def url_of(listener: socket.socket) -> str:
 def make_server(app: ASGIApp, names: Collection[str] = ()) -> uvicorn.Server:
     """Run it with `run([listener])`, and stop it from another thread by setting `should_exit`."""
     config = uvicorn.Config(
-        Guard(app, names),
+        RequestGuard(app, names),
         log_config=None,
         access_log=False,
         server_header=False,

@@ -85,6 +85,8 @@ def _api_page(schema: dict[str, Any]) -> Page:
             sides = {"Takes": call.get("requestBody", {}), "Gives": call["responses"].get("200", {})}
             shapes = {verb: side.get("content", {}).get("application/json") for verb, side in sides.items()}
             notes = [f"{verb} {_type(shape['schema'])}." for verb, shape in shapes.items() if shape]
+            asked = [f"{own['name']} ({_type(own['schema'])})" for own in call.get("parameters", ())]
+            notes += [f"Query: {', '.join(asked)}."] * bool(asked)
             page.heading(f"{method.upper()} {path}").paragraph(
                 " ".join([call.get("description", ""), *notes])
             )
@@ -101,4 +103,5 @@ def _type(schema: dict[str, Any]) -> str:
         return " or ".join(map(_type, schema["anyOf"]))
     if "items" in schema:
         return f"list of {_type(schema['items'])}"
-    return " or ".join(schema.get("enum", ())) or schema.get("$ref", schema.get("type", "any")).split("/")[-1]
+    named = schema.get("$ref", schema.get("type", "any")).split("/")[-1]
+    return " or ".join(map(str, schema.get("enum", [named])))

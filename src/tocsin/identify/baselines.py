@@ -52,7 +52,7 @@ def _slide(
     return oldest
 
 
-class Window(Evidence[Config]):
+class SlidingWindow(Evidence[Config]):
     """The weight of an entity's events in a sliding window or, with `distinct`, of its distinct signatures.
 
     Weights are multiples of 1/64, so that their sums are exact however the batches fall.
@@ -87,7 +87,7 @@ def _count_tactics(events: Records, keys: Keys, seen: Any, span: float, counts: 
             counts[i] += now - row["at"][k] < span
 
 
-class Tactics(Window):
+class Tactics(SlidingWindow):
     """An entity's distinct signatures in a window, once that holds at least `least` tactics."""
 
     def __init__(self, span: float, least: int, entities: Entities):

@@ -103,6 +103,11 @@ def local_hosts(table: pl.DataFrame) -> pl.Series:
     return table.select(host=pl.when(flow).then(pl.coalesce(*ends, "host")).otherwise("host")).to_series()
 
 
+def caseless(names: pl.Series) -> pl.Series:
+    """`names.folded`, for a column."""
+    return names.str.normalize("NFC").str.to_lowercase()
+
+
 def _tactic_bits(tactics: pl.Series) -> Keys:
     def bits(names: str) -> int:
         return sum(1 << place for place, name in enumerate(TACTICS) if name in names.split())
@@ -118,7 +123,8 @@ class Encoder:
     """Encodes batches of events, and remembers the names behind the keys. `names` is by field."""
 
     def __init__(self) -> None:
-        self.names = {kind: Names() for kind in ("signature", "host", "user", "service", "detail", "variant")}
+        kinds = ("signature", "host", "user", "service", "detail", "variant")
+        self.names = {kind: Names(caseless=kind == "host") for kind in kinds}
         self.signatures = self.names["signature"]
 
     def key(self, field: str, name: str) -> int:

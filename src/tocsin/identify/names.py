@@ -2,8 +2,10 @@
 
 import hashlib
 import re
+import unicodedata
 import zlib
 from collections import OrderedDict
+from collections.abc import Callable
 
 from tocsin.identify.records import NO_KEY
 
@@ -28,29 +30,35 @@ def template(text: str) -> str:
     return _VARYING.sub("*", text)
 
 
+def folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).lower()
+
+
 class Names:
     """A name's key is its CRC-32, unless another name has that. The longest unused are forgotten first.
 
-    A forgotten name gets its key back when it returns, so what was learned under that key still holds.
+    A forgotten name gets its key back when it returns, so what was learned under that key still holds. If `caseless`,
+    spellings that differ in case or Unicode form are one name, which is written as it was first seen.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, caseless: bool = False):
+        self._same: Callable[[str], str] = folded if caseless else str
         self._keys: OrderedDict[str, int] = OrderedDict()
         self.texts: dict[int, str] = {}
         self.changed: set[int] | None = None  # once it is a set, the keys that came or went
 
     def __contains__(self, text: str) -> bool:
-        return text in self._keys
+        return self._same(text) in self._keys
 
     def __getitem__(self, key: int) -> str | None:
         return None if key == NO_KEY else self.texts.get(key, FORGOTTEN)
 
     def key(self, text: str) -> int:
         text = text[:MAX_NAME_LENGTH]
-        if key := self._keys.get(text):
-            self._keys.move_to_end(text)
+        if key := self._keys.get(name := self._same(text)):
+            self._keys.move_to_end(name)
             return key
-        data = text.encode(errors="replace")
+        data = name.encode(errors="replace")
         key = zlib.crc32(data)
         while key == NO_KEY or key in self.texts:
             data = hashlib.blake2b(data).digest()
@@ -59,7 +67,7 @@ class Names:
         return key
 
     def add(self, key: int, text: str) -> None:
-        self._keys[text], self.texts[key] = key, text
+        self._keys[self._same(text)], self.texts[key] = key, text
         gone = self._keys.popitem(last=False)[1] if len(self._keys) > MAX_NAMES else None
         if gone:
             del self.texts[gone]

@@ -13,7 +13,7 @@ from tocsin.identify.encode import Encoder
 from tocsin.identify.evidence.logins.kernel import LOGIN_AFTER_FAILURES
 from tocsin.identify.evidence.rarity.kernel import NEVER_SEEN
 from tocsin.identify.records import CRITICAL, REASONS, Records, chunks
-from tocsin.respond.detector import ALWAYS, Rule
+from tocsin.respond.detector import ALWAYS, DetectionRule
 from tocsin.respond.guards.guard import SPARED, Guard
 from tocsin.respond.incidents.correlation import OPEN_FOR, STANDS_OUT, Case, Correlator
 from tocsin.respond.incidents.incident import Clue, heaviest, listed
@@ -69,7 +69,7 @@ class Response:
 class Decider:
     """Decides on one stream under one rule."""
 
-    def __init__(self, rule: Rule, response: Response, encoder: Encoder):
+    def __init__(self, rule: DetectionRule, response: Response, encoder: Encoder):
         self.rule, self.actions, self.encoder = rule, response.actions, encoder
         self.filter, self.scopes, self.shifts = rule.filter(response.onset), rule.scopes, rule.scope_shifts
         acts, block = self.scopes[0].acts, response.block_seconds

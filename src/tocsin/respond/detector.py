@@ -21,7 +21,7 @@ ALWAYS = reason("always alarms", notice=True)
 
 
 @dataclass(frozen=True)
-class Rule:
+class DetectionRule:
     """The kinds of evidence of each scope, and how they add up. `drift` is what a step takes away.
 
     `shifts` are added to a scope's thresholds, and `extra_drifts` to its drift. A `heavy` statistic has a tail like
@@ -79,7 +79,7 @@ def _gather(
 class Detector:
     """Runs a rule's kinds of evidence over one stream. `terms` is by "scope.kind"."""
 
-    def __init__(self, rule: Rule, encoder: Encoder):
+    def __init__(self, rule: DetectionRule, encoder: Encoder):
         self.rule = rule
         self._entities = [Entities(scope.field, encoder) for scope in rule.scopes]
         self.terms: dict[str, Evidence[Any]] = {}

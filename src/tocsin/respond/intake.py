@@ -19,14 +19,15 @@ class Intake:
         self.proxies = settings.proxy_ranges() if settings else None
 
     def take(self, table: pl.DataFrame, vouched: bool = False) -> Records:
-        behind = clients(table := complete(table), self.proxies) if self.proxies and len(table) else None
+        table = complete(table) if len(table) else table
+        behind = clients(table, self.proxies) if self.proxies and len(table) else None
         events = self.encoder.encode(
             table if behind is None else table.with_columns(behind.fill_null(table["source"]))
         )
         if behind is not None:
             events["forwarded"] = behind.is_not_null().to_numpy()
         if len(events) and (self.tuning.muted or self.tuning.always):
-            events = select(events, self.tuning.apply(complete(table), events, self.encoder))
+            events = select(events, self.tuning.apply(table, events, self.encoder))
         return self.clock.advance(events, vouched)
 
     def release(self) -> Records:

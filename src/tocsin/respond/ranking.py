@@ -19,13 +19,14 @@ import polars as pl
 from tocsin.core.arrays import Floats
 from tocsin.core.errors import TocsinError
 from tocsin.core.units import HOUR, MINUTE
-from tocsin.identify.encode import Encoder, complete, local_hosts
+from tocsin.identify.encode import Encoder, caseless, complete, local_hosts
 from tocsin.identify.evidence.rarity.kernel import SEVERITY_WEIGHT
 from tocsin.identify.records import Records
 from tocsin.logs import ReadOptions, read_events
 from tocsin.respond.engine import Engine
 from tocsin.respond.history import Logs
-from tocsin.respond.policy.model import Policy, load_policy
+from tocsin.respond.policy.builtin import policy_named
+from tocsin.respond.policy.model import Policy
 
 WEIGHTS = {"severity": 1.0, "variety": 2.0, "rarity": 0.5, "burst": 0.5, "stranger": 1.0, "belief": 1.0}
 PERIODS = 100  # into which the logs' span is cut, to see how much of it an address is there
@@ -82,15 +83,16 @@ def _entities(alerts: pl.DataFrame) -> pl.DataFrame:
     worst = pl.col("risk").arg_max()
     parts = [
         alerts.drop_nulls(kind)
-        .group_by(name=kind)
+        .group_by(same=caseless(alerts[kind].drop_nulls()) if kind == "host" else kind)
         .agg(
+            pl.first(kind).alias("name"),
             pl.max("risk"),
-            alerts=pl.sum("count"),
+            alerts=pl.col("count").fill_null(1).sum(),
             rules=pl.n_unique("signature"),
             time=pl.col("time").get(worst),
             riskiest=pl.col("signature").get(worst),
         )
-        .select(pl.lit(kind).alias("kind"), pl.all())
+        .select(pl.lit(kind).alias("kind"), pl.exclude("same"))
         for kind in ("host", "user")
     ]
     return pl.concat(parts).sort("risk", "kind", "name", descending=[True, False, False])
@@ -104,7 +106,7 @@ def rank(
         logs = read_events([logs] if isinstance(logs, str | PathLike) else logs, options or ReadOptions())
     if not len(table := complete(logs)):
         raise TocsinError("there are no alerts to rank")
-    engine = policy and Engine(policy if isinstance(policy, Policy) else load_policy(policy))
+    engine = policy and Engine(policy_named(policy))
     events = (engine.encoder if engine else Encoder()).encode(table)
     terms, keep = _terms(events), np.ones(len(events), np.bool_)
     if engine:

@@ -7,7 +7,9 @@ import time
 from contextlib import ExitStack
 
 import pytest
+from playwright.sync_api import expect
 
+from tocsin.console import server, tokens
 from tocsin.respond import learn
 
 SERVER, GATEWAY, GUESSER, USER = (f"192.0.2.{k}" for k in (1, 2, 7, 8))
@@ -55,10 +57,12 @@ class Network:
             pass
         (folder / "auth.log").touch()
 
-    def start(self, *command):
+    def start(self, *command, **more):
         """Start a program, and wait for its first line."""
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        process = self.stack.enter_context(subprocess.Popen(command, cwd=self.folder, text=True, **pipes))
+        process = self.stack.enter_context(
+            subprocess.Popen(command, cwd=self.folder, text=True, **pipes, **more)
+        )
         self.stack.callback(process.kill)
         process.first = process.stdout.readline()
         return process
@@ -119,6 +123,41 @@ def test_blocks_hold_through_a_restart_and_can_be_undone(network, source_policy,
     assert [block["source"] for block in network.manage("blocks")["blocks"]] == [GUESSER, "2001:db8:2::/64"]
     network.manage("unblock", NEIGHBOUR6)
     assert network.reach(GUESSER, GUESSER6) == [GUESSER6]
+
+
+CONSOLE = """
+import socket, sys
+from tocsin.console import app, server
+with app.console(".", sys.argv[1]) as console:
+    print(flush=True)
+    server.make_server(console).run([socket.socket(fileno=int(sys.argv[2]))])
+"""
+
+
+def test_the_console_shows_an_enforcing_watchers_blocks_and_lifts_them(network, source_policy, page):
+    network.watch(source_policy)
+    for source in (GUESSER, GUESSER6, GATEWAY):
+        network.guess(source)
+    # The console runs beside the firewall, and the browser reaches it through a socket from out here.
+    with server.listen() as listener:
+        token, fd = tokens.new_token(), listener.fileno()
+        network.start(*network.server, sys.executable, "-c", CONSOLE, token, str(fd), pass_fds=[fd])
+        page.goto(tokens.link(server.url_of(listener), token))
+    expect(page.locator(".tile b")).to_have_text(["Enforcing", "2", "0 in 60 min"], timeout=60_000)
+    assert page.locator(".item", has_text=f"did not block {GATEWAY}").count() == 1
+    page.get_by_role("link", name="Blocks", exact=True).click()
+    page.locator("tr", has_text=GUESSER).filter(has_text="Failed password").get_by_role("button").click()
+    assert network.reach(GUESSER, GUESSER6) == []
+    page.locator("dialog").get_by_role("button", name="Unblock").click()
+    expect(page.locator("tbody tr")).to_have_count(1, timeout=30_000)
+    assert network.reach(GUESSER, GUESSER6) == [GUESSER]
+
+    page.locator("tbody").get_by_role("link").click()
+    page.get_by_role("button", name="False alarm").click()
+    expect(page.locator(".tile b")).to_have_text(["Enforcing", "0", "1 in 60 min"], timeout=30_000)
+    assert network.reach(GUESSER6) == [GUESSER6]
+    network.watcher.kill()
+    page.locator(".tile.bad", has_text="Dead").wait_for()
 
 
 def test_a_rate_limit_lets_a_few_through_and_expires(network, server_log):

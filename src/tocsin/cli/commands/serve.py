@@ -9,12 +9,12 @@ from tocsin.cli.options import AllowHost, Host, Port
 
 
 def command(
-    folder: Annotated[Path, typer.Argument(help="Where the results are.")] = Path(),
+    folder: Annotated[Path, typer.Argument(help="Where the watchers' states and the results are.")] = Path(),
     port: Port = 8642,
     host: Host = "127.0.0.1",
     allow_host: AllowHost = None,
 ) -> None:
-    """Open the console on a folder: reports, watchers, triage desks, and policies step by step.
+    """Open the console: work through incidents, see each watcher's health, and examine policies.
 
     It asks for a token: TOCSIN_TOKEN if that is set, or else a new one in the link that it prints.
 

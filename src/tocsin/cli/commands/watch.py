@@ -1,6 +1,5 @@
 """`tocsin watch`."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -56,18 +55,11 @@ def command(
 
     Example: tocsin watch policy.json examples/watch/synthetic-auth.log --replay
     """
-    import logging
-    import os
-    import threading
-    import time
-
     from tocsin.cli.output import emit, show_findings
     from tocsin.core.files import kind_of, refuse_overwrite
     from tocsin.logs.search import Server, is_search
-    from tocsin.respond.live import Watcher, service
-    from tocsin.respond.live.inputs.log import service_of
+    from tocsin.respond.live import service
     from tocsin.respond.live.inputs.named import is_glob, matches
-    from tocsin.respond.live.sinks.local import Printer
 
     for address in filter(is_search, logs):
         Server(address)  # one with a password is refused before it can name a folder
@@ -78,9 +70,7 @@ def command(
             raise TocsinError("a policy from `twin loop` takes no --check, --adapt or --state", policy)
         return watch(policy, [Path(name) for name in logs], config, enforce, replay, decisions)
     if state is None and not replay:
-        name = "stdin" if logs[0] == "-" else Path(logs[0]).name
-        name = re.sub(r"[^\w.-]+", "_", logs[0])[-100:] if service_of(logs[0]) or is_glob(logs[0]) else name
-        state = Path(os.environ.get("TOCSIN_STATE") or policy.with_name(f"{policy.stem}.{name}.state"))
+        state = service.default_state(policy, logs[0])
     own_files = [*logs, *(file for name in logs if is_glob(name) for file in matches(name))]
     refuse_overwrite(decisions, [policy, config, *own_files, *(state.glob("watch.sqlite*") if state else ())])
     options = flags.read_options(log_format, tz, year, columns)
@@ -90,45 +80,17 @@ def command(
         return show_findings(
             list(examine(policy, logs, state or Path(), config, enforce, decisions, options)), as_json
         )
-    stop, reload, systemd, log = (
-        threading.Event(),
-        threading.Event(),
-        service.Systemd(),
-        logging.getLogger("tocsin"),
+    status = service.serve(
+        policy,
+        logs,
+        printing=not (decisions or as_json),
+        config=config,
+        state=state,
+        enforce=enforce,
+        replay=replay,
+        decisions=decisions,
+        from_end=from_end,
+        adapt=adapt,
+        options=options,
     )
-    # Once its reader has gone a dry run has no purpose, but blocking has.
-    printer = Printer(lambda: None if enforce and not replay else stop.set())
-    with service.signals(stop.set, reload.set), service.unblocking_log():
-        with Watcher(
-            policy,
-            logs,
-            config=config,
-            state=state,
-            enforce=enforce,
-            replay=replay,
-            decisions=decisions,
-            from_end=from_end,
-            adapt=adapt,
-            options=options,
-            sinks=[] if decisions or as_json else [printer],
-        ) as watcher:
-
-            def alive() -> None:
-                if not watcher.feed.behind and not replay:
-                    service.shed_memory(time.monotonic() // 60)
-                systemd.alive(watcher.health.faults)
-                if reload.is_set():
-                    reload.clear()
-                    watcher.reload()
-
-            if not replay:
-                mode = "enforcing" if enforce else "a dry run: nothing is blocked or run without --enforce"
-                log.warning("watching, with state in %s; %s", state, mode)
-            systemd.tell("READY=1")
-            watcher.run(stop, alive=alive)
-            systemd.tell("STOPPING=1")
-        status = watcher.status()
-        if not as_json:
-            read, made = sum(status["events"].values()), sum(status["decisions"].values())
-            log.warning("%s", f"{read:,} events, {status['late_events']:,} too late; {made:,} decisions")
     return emit(status, True, "") if as_json else None

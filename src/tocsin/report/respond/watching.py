@@ -39,7 +39,9 @@ def condition(status: Mapping[str, Any]) -> Condition:
         return Condition("bad", "Not healthy", f"The watcher is running, {mode}, and NOT healthy.")
     if status["in_maintenance"]:
         return Condition(
-            "warning", "Maintenance", "The watcher is in a maintenance window, and judges nothing."
+            "warning",
+            "Maintenance",
+            f"The watcher is running, {mode}, and healthy, but judges nothing during maintenance.",
         )
     tone, label = ("good", "Enforcing") if status.get("enforcing") else ("neutral", "Dry run")
     return Condition(tone, label, f"The watcher is running, {mode}, and healthy.")
@@ -81,7 +83,9 @@ def narrative(incident: Incident) -> str:
     first, chief = steps[0], incident.chief_step()
 
     def told(step: Step) -> str:
-        user = step.user if step.count == 1 or len(incident.users) == 1 else None  # a step keeps only its first
+        user = (
+            step.user if step.count == 1 or len(incident.users) == 1 else None
+        )  # a step keeps only its first
         where = "".join(f" {word} {name}" for word, name in (("on", step.host), ("as", user)) if name)
         return f"“{step.signature}”{where} ({step.reason}{f', {step.count:,} times' * (step.count > 1)})"
 

@@ -32,7 +32,7 @@ OFFENDER = np.dtype([("until", "f8"), ("seconds", "f8"), ("members", "f8"), ("co
 
 
 @dataclass(frozen=True)
-class Sentence:
+class BlockTerm:
     """How long a block lasts, and the range that is blocked with it, if any."""
 
     seconds: float
@@ -121,13 +121,13 @@ class Guard:
                     )
         return marks
 
-    def sentence(self, source: str, key: int, now: float, seconds: float, marks: int) -> Sentence:
+    def sentence(self, source: str, key: int, now: float, seconds: float, marks: int) -> BlockTerm:
         """Note a block that the policy would make this long."""
         offenders, ranges = self.state["offenders"].open(1), self.state["offending ranges"].open(1)
         terms = now, float(seconds), float(self.settings.repeat_factor), float(self.settings.longest_block)
         own, range_key, members, blocked = _offend(offenders, ranges, np.uint64(key), *terms)
         if blocked or marks & sharing.INHABITED or members < (self.settings.range_after or np.inf):
-            return Sentence(own)
+            return BlockTerm(own)
         if (whole := range_of(source)) in self._inhabited or self.protected.find(whole):
-            return Sentence(own)
-        return Sentence(own, whole, _sentence(ranges, np.uint64(range_key), *terms))
+            return BlockTerm(own)
+        return BlockTerm(own, whole, _sentence(ranges, np.uint64(range_key), *terms))

@@ -17,7 +17,7 @@ from tocsin.core.units import DAY, WEEK
 from tocsin.identify.encode import Encoder
 from tocsin.identify.records import STEP, Records
 from tocsin.respond.decider import NOTIFY, Decider, Response
-from tocsin.respond.detector import Rule
+from tocsin.respond.detector import DetectionRule
 from tocsin.respond.ladder import HOLD, Filter, peaks
 from tocsin.respond.policy.model import Rate
 
@@ -64,7 +64,7 @@ class Replay:
 
     blocks: Sequence[tuple[Records, Records]]
     seconds: float
-    rule: Rule
+    rule: DetectionRule
     response: Response
     encoder: Encoder = field(repr=False)
     entity_hours: int = 0

@@ -15,7 +15,7 @@ from tocsin.identify.evidence import KINDS, Entities
 from tocsin.identify.records import Records, chunks, select
 from tocsin.identify.visits import break_ins
 from tocsin.respond.decider import Response
-from tocsin.respond.detector import Detector, Rule
+from tocsin.respond.detector import DetectionRule, Detector
 from tocsin.respond.history import History, Site, elapsed, observed
 from tocsin.respond.incidents.correlation import OPEN_FOR
 from tocsin.respond.ladder import Mode
@@ -41,7 +41,7 @@ Folds = dict[int, Scopes]
 
 
 @dataclass(frozen=True)
-class Block:
+class TimeBlock:
     """The events of a site from `start` up to `stop`, held out together with the rest of their fold."""
 
     site: Site
@@ -53,15 +53,15 @@ class Block:
         return rows[self.start : self.stop]
 
 
-def _blocks(sites: Sequence[Site], folds: int) -> list[Block]:
+def _blocks(sites: Sequence[Site], folds: int) -> list[TimeBlock]:
     """With three sites or more, whole sites are held out. Otherwise stretches of time are."""
     if len(sites) >= 3:
-        return [Block(site, k % FOLDS, 0, len(site.events)) for k, site in enumerate(sites)]
+        return [TimeBlock(site, k % FOLDS, 0, len(site.events)) for k, site in enumerate(sites)]
     blocks = []
     for site in sites:
         clock = elapsed(site.events)
         cuts = [0, *np.searchsorted(clock, clock[-1] * np.arange(1, folds + 1) / folds + 1e-3, side="right")]
-        blocks += [Block(site, k, cuts[k], cuts[k + 1]) for k in range(folds) if cuts[k] < cuts[k + 1]]
+        blocks += [TimeBlock(site, k, cuts[k], cuts[k + 1]) for k in range(folds) if cuts[k] < cuts[k + 1]]
     return blocks
 
 
@@ -183,10 +183,10 @@ class CrossFit:
             taught[name] = watched.model_copy(update={"evidence": evidence})
         return taught
 
-    def replay(self, rules: Mapping[int, Rule]) -> Replay:
+    def replay(self, rules: Mapping[int, DetectionRule]) -> Replay:
         """The evidence in each block's quiet time, under the rule of that block's fold."""
         blocks, first = [], min(rules)
-        whole = [Block(site, first, 0, len(site.events)) for site in self.sites]
+        whole = [TimeBlock(site, first, 0, len(site.events)) for site in self.sites]
         for block in self.blocks if rules[first].fitted else whole:
             rule, name = rules[block.fold], block.site.name
             events = block.of(block.site.events)

@@ -11,7 +11,7 @@ from tocsin.core.errors import TocsinError
 from tocsin.core.units import HOUR
 from tocsin.identify.encode import Encoder
 from tocsin.identify.records import STEP, Records, select
-from tocsin.respond.detector import Detector, Rule
+from tocsin.respond.detector import DetectionRule, Detector
 from tocsin.respond.history import History, Site
 from tocsin.respond.learning.calibrate import Replay
 from tocsin.respond.windows import INTRUSION, covered, of_kind
@@ -53,7 +53,7 @@ def _quiet_steps(replay: Replay, scope: int) -> Steps:
     return Steps(np.concatenate([_step_sums(own) for own in rows]), seconds / STEP)
 
 
-def _intrusion_steps(rule: Rule, scope: int, sites: list[Site], encoder: Encoder) -> Steps:
+def _intrusion_steps(rule: DetectionRule, scope: int, sites: list[Site], encoder: Encoder) -> Steps:
     values, total = [], 0.0
     for site in sites:
         # What matters to a stop is how an intrusion begins.
@@ -66,7 +66,9 @@ def _intrusion_steps(rule: Rule, scope: int, sites: list[Site], encoder: Encoder
     return Steps(np.concatenate(values), total)
 
 
-def observations(replay: Replay, rule: Rule, history: History, injected: Site) -> tuple[Floats, Floats]:
+def observations(
+    replay: Replay, rule: DetectionRule, history: History, injected: Site
+) -> tuple[Floats, Floats]:
     """The quantised evidence in quiet time and in intrusions: of the scope that acts, or else of the site.
 
     Quiet time rarely reaches the top levels, so it is given the weight there that the evidence itself

@@ -13,7 +13,7 @@ from tocsin.core.errors import TocsinError
 from tocsin.core.units import format_duration
 from tocsin.logs import LogReader, ReadOptions
 from tocsin.respond.live.config import WatchConfig
-from tocsin.respond.live.guard import Guard
+from tocsin.respond.live.guard import ProtectedAddresses
 from tocsin.respond.live.inputs import syslog
 from tocsin.respond.live.inputs.feeds import LiveFeed
 from tocsin.respond.live.inputs.log import service_of
@@ -91,7 +91,7 @@ def _configuration(path: Path | None, settings: WatchConfig, policy: Policy, enf
     secret = settings.notify or settings.webhook or (settings.fleet and "@" in settings.fleet.url)
     if path and secret and path.stat().st_mode & 0o004:
         raise TocsinError("anyone can read the secrets in it; run chmod o-r", path)
-    Guard(settings.protect, strict=enforce and policy.per == "source")
+    ProtectedAddresses(settings.protect, strict=enforce and policy.per == "source")
     return f"protects this host, its gateways{''.join(f', {own}' for own in settings.protect)}"
 
 

@@ -25,7 +25,7 @@ def own_addresses() -> set[str]:
     return {address for address in found if address}
 
 
-class Guard:
+class ProtectedAddresses:
     """Says why a source must not be blocked. If `strict`, not knowing the host's addresses is an error."""
 
     def __init__(self, protect: Iterable[str], strict: bool):

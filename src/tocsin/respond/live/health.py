@@ -18,7 +18,7 @@ SHOWN = MINUTE  # for how long a mishap that is over counts, so that a scrape se
 
 
 @dataclass
-class _Pulse:
+class _InputHealth:
     seen: ReadStats
     judged: ReadStats
     line_at: float
@@ -32,7 +32,7 @@ class Health:
     """`faults` holds a sentence for each present fault, by a key that stays the same while it lasts."""
 
     def __init__(self, inputs: Iterable[Input], now: float):
-        self.pulses = {own.name: _Pulse(own.stats, own.stats, now, now) for own in inputs}
+        self.pulses = {own.name: _InputHealth(own.stats, own.stats, now, now) for own in inputs}
         self.faults: dict[str, str] = {}
         self._mishaps: dict[str, float] = {}
         self._clock_alarms: dict[str, float] = {}

@@ -18,7 +18,7 @@ from tocsin.respond.decider import Decision
 from tocsin.respond.guards.guard import never_blocked
 from tocsin.respond.guards.settings import SPECIAL
 from tocsin.respond.live.config import WatchConfig
-from tocsin.respond.live.guard import REFRESH, Guard, own_addresses
+from tocsin.respond.live.guard import REFRESH, ProtectedAddresses, own_addresses
 from tocsin.respond.live.record import ALARM, FLEET, HEALTH, MANUAL, NOTIFY, UNBLOCK, InForce, Order, Record
 from tocsin.respond.live.sinks import firewall, registry
 from tocsin.respond.live.sinks.base import Sink
@@ -82,7 +82,7 @@ class Responder:
         if self.enforce:
             sinks += registry.enforcers(config, actions, holding, self.watcher, self.now, self._speed)
         blocks = policy.per == "source" or bool(config.fleet)
-        self.guard, self.config = Guard(config.protect, strict=self.enforce and blocks), config
+        self.guard, self.config = ProtectedAddresses(config.protect, strict=self.enforce and blocks), config
         self._spared = never_blocked(config)
         for record in self.sinks.configure(sinks):
             self._fail(record, "its sink was removed")

@@ -31,7 +31,7 @@ def check_fit(state: State, policy: Policy, replay: bool) -> Policy | None:
     return known
 
 
-class Running:
+class LiveEngine:
     """`dirty` says that the engine has moved since it was saved."""
 
     def __init__(self, state: State, policy: Policy, replay: bool, now: Callable[[], float]):
@@ -89,10 +89,10 @@ class Running:
         self.dirty |= bool(decisions)
         return decisions
 
-    def _vouches(self, shown: float, now: float) -> bool:
+    def _vouches(self, seconds: float, now: float) -> bool:
         """Whether the wall clock bears out a time: it is the present, or the log's clock has kept pace with it."""
         expected = self.log_time + now - self._moved_at
-        return not self.replay and (now - WILD < shown < now + LATE or abs(shown - expected) < LATE)
+        return not self.replay and (now - WILD < seconds < now + LATE or abs(seconds - expected) < LATE)
 
     def _idle(self, now: float) -> list[Decision]:
         if (waiting := self.engine.intake.clock.waiting) is not None:

@@ -14,6 +14,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
+
+from tocsin.respond.live.inputs.log import service_of
+from tocsin.respond.live.inputs.named import is_glob
+from tocsin.respond.live.sinks.local import Printer
+from tocsin.respond.live.watcher import Watcher, log
 
 _LIBRARY = re.compile(r"^(\w+)-(\w+) r-.p .*\.so[.\d]*\n(?:.*\n)*?Anonymous: +(\d+)", re.MULTILINE)
 
@@ -107,3 +113,40 @@ def unblocking_log() -> Iterator[None]:
     finally:
         handler.finish()
         root.handlers = before
+
+
+def default_state(policy: Path, first_log: str) -> Path:
+    """$TOCSIN_STATE, or else a folder beside the policy that is named after it and the log."""
+    name = "stdin" if first_log == "-" else Path(first_log).name
+    if service_of(first_log) or is_glob(first_log):
+        name = re.sub(r"[^\w.-]+", "_", first_log)[-100:]
+    return Path(os.environ.get("TOCSIN_STATE") or policy.with_name(f"{policy.stem}.{name}.state"))
+
+
+def serve(policy: Path, logs: list[str], *, printing: bool, **settings: Any) -> dict[str, Any]:
+    """Run a `Watcher` with these settings until its input ends or a signal stops it. Returns its last status."""
+    stop, reload, systemd = threading.Event(), threading.Event(), Systemd()
+    # Once its reader has gone a dry run has no purpose, but blocking has.
+    printer = Printer(lambda: None if watcher.responder.enforce else stop.set())
+
+    def alive() -> None:
+        if not watcher.feed.behind and not watcher.replay:
+            shed_memory(time.monotonic() // 60)
+        systemd.alive(watcher.health.faults)
+        if reload.is_set():
+            reload.clear()
+            watcher.reload()
+
+    with signals(stop.set, reload.set), unblocking_log():
+        with Watcher(policy, logs, sinks=[printer] * printing, **settings) as watcher:
+            if not watcher.replay:
+                dry = "a dry run: nothing is blocked or run without --enforce"
+                mode = "enforcing" if watcher.responder.enforce else dry
+                log.warning("watching, with state in %s; %s", watcher.state.folder, mode)
+            systemd.tell("READY=1")
+            watcher.run(stop, alive=alive)
+            systemd.tell("STOPPING=1")
+        status = watcher.status()
+        read, made = sum(status["events"].values()), sum(status["decisions"].values())
+        log.warning("%s", f"{read:,} events, {status['late_events']:,} too late; {made:,} decisions")
+    return status

@@ -18,7 +18,7 @@ MOST, FIRST_PAUSE = 20_000, 1.0
 
 
 @dataclass
-class _Owed:
+class _Pending:
     decision: Decision
     seconds: float
     ends: float
@@ -28,7 +28,7 @@ class _Owed:
 
 class Unenforced:
     def __init__(self) -> None:
-        self._owed: dict[str, _Owed] = {}
+        self._pending: dict[str, _Pending] = {}
 
     def load(self, store: Store, now: float, seconds: float) -> None:
         query = "SELECT body, mark FROM decision ORDER BY id DESC LIMIT ?"
@@ -50,35 +50,37 @@ class Unenforced:
             "wanted": None,
             "withheld": None,
         }
-        owed = _Owed(replace(Decision(**plain), action=action or decision.action), seconds, since + seconds)
-        if (before := self._owed.pop(decision.source, None)) and before.tries:
+        pending = _Pending(
+            replace(Decision(**plain), action=action or decision.action), seconds, since + seconds
+        )
+        if (before := self._pending.pop(decision.source, None)) and before.tries:
             # A sink that goes on failing is tried ever less often.
-            owed.tries, owed.not_before = before.tries, since + FIRST_PAUSE * 2 ** min(before.tries, 6)
-        self._owed[decision.source] = owed
-        if len(self._owed) > MOST:
-            del self._owed[next(iter(self._owed))]
+            pending.tries, pending.not_before = before.tries, since + FIRST_PAUSE * 2 ** min(before.tries, 6)
+        self._pending[decision.source] = pending
+        if len(self._pending) > MOST:
+            del self._pending[next(iter(self._pending))]
 
     def tried(self, source: str | None) -> None:
-        owed = self._owed[source or ""]
-        owed.tries, owed.not_before = owed.tries + 1, owed.ends
+        pending = self._pending[source or ""]
+        pending.tries, pending.not_before = pending.tries + 1, pending.ends
 
     def forget(self, source: str | None) -> None:
         """One source, or all."""
         if source is None:
-            self._owed.clear()
-        self._owed.pop(source or "", None)
+            self._pending.clear()
+        self._pending.pop(source or "", None)
 
     def expire(self, now: float) -> None:
-        self._owed = {source: owed for source, owed in self._owed.items() if owed.ends > now}
+        self._pending = {source: pending for source, pending in self._pending.items() if pending.ends > now}
 
     def due(self, events: pl.DataFrame, since: float, now: float) -> Iterator[tuple[Decision, float]]:
-        """The actions owed to the sources of these events, from `since` on, and how long each lasts."""
-        if not self._owed:
+        """The actions pending for the sources of these events, from `since` on, and how long each lasts."""
+        if not self._pending:
             return
         fresh = pl.col("time").to_physical() >= since * 1e6
         hostile = events.filter(fresh & ~pl.col("spoofable") & pl.col("outcome").ne_missing("success"))
         for source in dict.fromkeys(
             map(target_of, hostile["source"].drop_nulls().unique(maintain_order=True))
         ):
-            if (owed := self._owed.get(source)) and owed.not_before <= now < owed.ends:
-                yield owed.decision, owed.seconds
+            if (pending := self._pending.get(source)) and pending.not_before <= now < pending.ends:
+                yield pending.decision, pending.seconds

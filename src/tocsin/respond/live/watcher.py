@@ -25,7 +25,7 @@ from tocsin.respond.live.health import Health
 from tocsin.respond.live.inputs.feeds import LiveFeed, ReplayFeed
 from tocsin.respond.live.record import BLOCK, FLEET, MANUAL, NOTIFY, UNBLOCK, Record
 from tocsin.respond.live.responder import Responder
-from tocsin.respond.live.running import Running, check_fit
+from tocsin.respond.live.running import LiveEngine, check_fit
 from tocsin.respond.live.sinks.base import Sink
 from tocsin.respond.live.sinks.fleet import Listener
 from tocsin.respond.live.sinks.local import DecisionLog
@@ -91,7 +91,7 @@ class Watcher:
             stack.enter_context(lock(folder))
             self.state = stack.enter_context(State(folder, create=True))
             with self.state.explaining():
-                self.running = Running(self.state, policy, replay, now)
+                self.running = LiveEngine(self.state, policy, replay, now)
             stack.callback(self.running.close)
             saved, options = self.state.get("feed", {}), options or ReadOptions()
             self.feed = (

@@ -9,8 +9,8 @@ from pydantic import Field, field_validator, model_validator
 
 from tocsin.core.arrays import Bools
 from tocsin.core.config import Config
-from tocsin.identify.encode import Encoder, local_hosts
-from tocsin.identify.names import MAX_NAME_LENGTH
+from tocsin.identify.encode import Encoder, caseless, local_hosts
+from tocsin.identify.names import MAX_NAME_LENGTH, folded
 from tocsin.identify.records import Records
 
 
@@ -70,10 +70,12 @@ class Tuning(Config):
         if self.always:
             events["always"] = named(self.always)
         muted = named([rule for rule in self.muted if isinstance(rule, str)])
-        for mute in (mute for mute in self.muted if isinstance(mute, Mute)):
+        narrow = [mute for mute in self.muted if isinstance(mute, Mute)]
+        columns = (caseless(local_hosts(table)), caseless(table["user"])) if narrow else ()
+        for mute in narrow:
             here = named([mute.signature]) if mute.signature else np.ones(len(events), np.bool_)
-            for name, column in ((mute.host, local_hosts(table)), (mute.user, table["user"])):
+            for name, column in zip((mute.host, mute.user), columns, strict=True):
                 if name:
-                    here &= column.str.to_lowercase().eq_missing(name.lower()).to_numpy()
+                    here &= column.eq_missing(folded(name)).to_numpy()
             muted |= here & (events["log_time"] < (mute.until.timestamp() if mute.until else np.inf))
         return ~muted

@@ -5,7 +5,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Rule:
+class SyntheticRule:
     text: str
     category: str
     severity: int  # as in Suricata, 1 is worst
@@ -140,12 +140,12 @@ REMOTE Program copied to an administrative share
 REMOTE Service created from another host
 """
 
-ALL: list[Rule] = []
+ALL: list[SyntheticRule] = []
 
 
 def _group(texts: str) -> range:
     first = len(ALL)
-    ALL.extend(Rule(text, *_FAMILIES[text.split()[0]]) for text in texts.strip().splitlines())
+    ALL.extend(SyntheticRule(text, *_FAMILIES[text.split()[0]]) for text in texts.strip().splitlines())
     return range(first, len(ALL))
 
 

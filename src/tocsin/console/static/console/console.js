@@ -78,6 +78,7 @@ async function route() {
   [timer, watchdog].forEach(clearTimeout);
   if (!takeToken()) return signIn(INVITATION);
   watchdog = setTimeout(doubt, PATIENCE);
+  const began = Date.now();
   const again = await visit(signal).catch((error) => {
     if (signal.aborted) return;
     doubt(error);
@@ -85,7 +86,8 @@ async function route() {
   });
   if (signal.aborted) return;
   clearTimeout(watchdog);
-  if (again) timer = setTimeout(route, REFRESH);
+  // A slow search must not keep a core from the watcher.
+  if (again) timer = setTimeout(route, Math.min(PATIENCE, Math.max(REFRESH, 4 * (Date.now() - began))));
 }
 
 document.getElementById("fault").onclick = () => fault(null);

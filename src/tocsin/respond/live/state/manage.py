@@ -15,7 +15,7 @@ from tocsin.core.config import validate
 from tocsin.core.database import transaction
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.units import DAY, format_duration
-from tocsin.identify.names import MAX_NAME_LENGTH
+from tocsin.identify.names import MAX_NAME_LENGTH, folded
 from tocsin.respond.incidents.incident import Incident
 from tocsin.respond.learning.crossfit import AFTER, BEFORE
 from tocsin.respond.live.config import Nftables
@@ -262,7 +262,8 @@ class State(Store):
         seen = [
             text for (text,) in self.db.execute("SELECT text FROM name WHERE kind LIKE ? || '%'", (kind,))
         ]
-        if name and not force and name[:MAX_NAME_LENGTH] not in seen:
+        same = str if kind == "signature" else folded
+        if name and not force and same(name[:MAX_NAME_LENGTH]) not in map(same, seen):
             raise TocsinError(
                 unknown(kind, name, seen).partition(" Allowed:")[0] + " --force takes it anyway"
             )
