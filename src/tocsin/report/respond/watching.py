@@ -41,7 +41,7 @@ def condition(status: Mapping[str, Any]) -> Condition:
         return Condition(
             "warning",
             "Maintenance",
-            f"The watcher is running, {mode}, and healthy, but judges nothing during maintenance.",
+            f"The watcher is running, {mode}, and healthy, but judges nothing in maintenance.",
         )
     tone, label = ("good", "Enforcing") if status.get("enforcing") else ("neutral", "Dry run")
     return Condition(tone, label, f"The watcher is running, {mode}, and healthy.")
