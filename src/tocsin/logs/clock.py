@@ -13,7 +13,7 @@ import polars as pl
 
 from tocsin.core.errors import TocsinError
 from tocsin.core.times import TimeReader, find_zone, iso
-from tocsin.core.times.parsing import DAY, LEAP_YEAR
+from tocsin.core.times.parsing import DAY_US, LEAP_YEAR
 from tocsin.logs.options import ReadOptions
 
 log = logging.getLogger("tocsin")
@@ -121,7 +121,7 @@ class LogClock:
         years = self.years.follow(days).astype(np.int64)
         common = (years % 4 != 0) | (years == 2100) | (years == 2200)
         first_days = (years - 1970).astype("datetime64[Y]").astype("datetime64[D]").astype(np.int64)
-        moved = pl.Series((first_days + days - (common & (days > 59))) * DAY + wall.to_numpy() % DAY)
+        moved = pl.Series((first_days + days - (common & (days > 59))) * DAY_US + wall.to_numpy() % DAY_US)
         return moved.set(pl.Series(common & (days == 59)), None)  # 29 February
 
     def _first_year(self, day: int) -> int:

@@ -4,7 +4,7 @@ import itertools
 import logging
 import sys
 from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -17,7 +17,7 @@ import polars as pl
 
 from tocsin.core import tables
 from tocsin.core.errors import TocsinError
-from tocsin.core.parallel import parallel_map
+from tocsin.core.parallel import parallel_map, thread_pool
 from tocsin.logs.merge import merge_by_time
 from tocsin.logs.options import ReadOptions
 from tocsin.logs.parquet import read_parquet
@@ -140,19 +140,18 @@ def _blocks(start: bytes, file: BinaryIO, size: int) -> Iterator[bytes]:
 
 def _batches(blocks: Iterable[bytes], reader: LogReader, batch_bytes: int) -> Iterator[pl.DataFrame]:
     # One batch is parsed while the next is cut into lines, and the caller works on the last.
-    with ThreadPoolExecutor(1) as thread:
-        parsing: list[Future[pl.DataFrame]] = []
-        for number, block in enumerate(blocks):
-            reader.push(block)
-            # The first block shows the format, which lets `push` pass over lines from then on.
-            # A short file stays one batch, so that its last line has a say in the year.
-            if number == 0 and len(block) == FIRST_BYTES:
-                yield reader.drain()
-            elif reader.waiting >= batch_bytes:
-                done = [batch.result() for batch in parsing]
-                parsing = [thread.submit(reader.detach())]
-                yield from done
-        yield from (batch.result() for batch in parsing)
+    parsing: list[Future[pl.DataFrame]] = []
+    for number, block in enumerate(blocks):
+        reader.push(block)
+        # The first block shows the format, which lets `push` pass over lines from then on.
+        # A short file stays one batch, so that its last line has a say in the year.
+        if number == 0 and len(block) == FIRST_BYTES:
+            yield reader.drain()
+        elif reader.waiting >= batch_bytes:
+            done = [batch.result() for batch in parsing]
+            parsing = [thread_pool().submit(reader.detach())]
+            yield from done
+    yield from (batch.result() for batch in parsing)
     yield reader.finish()
 
 

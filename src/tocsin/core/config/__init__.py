@@ -47,12 +47,12 @@ class Config(BaseModel):
         if isinstance(data, Mapping) and cls.model_config.get("extra") == "forbid":
             fields = cls.model_fields
             for key in data:
-                if key not in fields and key not in (spellings := cls._spellings()):
-                    raise ValueError(unknown("key", key, spellings))
+                if key not in fields and key not in (allowed := cls._keys()):
+                    raise ValueError(unknown("key", key, allowed))
         return data
 
     @classmethod
-    def _spellings(cls) -> list[object]:
+    def _keys(cls) -> list[object]:
         names: list[object] = []
         for name, field in cls.model_fields.items():
             alias = field.validation_alias

@@ -4,12 +4,10 @@ import json
 from os import PathLike
 from pathlib import Path
 
+from tocsin.core.config.limits import MAX_DEPTH, TOO_DEEP
 from tocsin.core.errors import TocsinError
 
 MAX_BYTES = 128 * 2**20
-MAX_DEPTH = 64
-MAX_YAML_VALUES = 2_000_000  # with aliases written out, which is what any reader of the data pays for
-TOO_DEEP = f"found nesting more than {MAX_DEPTH} levels deep, which is the limit"
 
 
 def read_config(path: str | PathLike[str]) -> object:

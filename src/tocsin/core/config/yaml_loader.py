@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 import yaml
 
-from tocsin.core.config.documents import MAX_DEPTH, MAX_YAML_VALUES, TOO_DEEP
+from tocsin.core.config.limits import MAX_DEPTH, MAX_YAML_VALUES, TOO_DEEP
 from tocsin.core.errors import TocsinError
 
 _TAG = "tag:yaml.org,2002:"

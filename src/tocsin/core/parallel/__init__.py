@@ -5,7 +5,6 @@ queue, and runs them itself or in a process of its own. A process is started onl
 while, and takes items only once it has done its imports, so short work never waits for one.
 """
 
-import os
 import sys
 import threading
 import time
@@ -14,18 +13,19 @@ from contextlib import ExitStack, closing, contextmanager, redirect_stdout
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
-from tocsin.core.errors import TocsinError
+from tocsin.core.parallel.threads import cores, inside_map, on_one_core, thread_pool
 from tocsin.core.progress import progress
 
 if TYPE_CHECKING:
     from tocsin.core.parallel.cluster import Cluster
+
+__all__ = ["cores", "on_one_core", "parallel_map", "ray_cluster", "thread_pool"]
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _START_AFTER = 0.3  # seconds of work before a process is worth starting
 _CHUNK_SECONDS = 0.25  # long enough to hide the cost of sending a chunk
-_inside: ContextVar[bool] = ContextVar("inside_parallel_map", default=False)
 _cluster: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
 
 
@@ -37,27 +37,6 @@ def ray_cluster(address: str) -> Iterator[None]:
     with closing(Cluster(address)) as cluster, ExitStack() as stack:
         stack.callback(_cluster.reset, _cluster.set(cluster))
         yield
-
-
-@contextmanager
-def on_one_core() -> Iterator[None]:
-    """How every item runs. One BLAS thread keeps rounding the same, whichever lane or node takes it."""
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1), ExitStack() as stack:
-        stack.callback(_inside.reset, _inside.set(True))
-        yield
-
-
-def cores() -> int:
-    """How many cores to use: TOCSIN_CORES if it is set, else all that this process may run on."""
-    if _inside.get():
-        return 1
-    if wanted := os.environ.get("TOCSIN_CORES"):
-        if not wanted.isdecimal() or int(wanted) < 1:
-            raise TocsinError(f"found {wanted!r}; expected a whole number from 1 up", place="TOCSIN_CORES")
-        return int(wanted)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def parallel_map(
@@ -73,7 +52,7 @@ def parallel_map(
     [0, 1, 4, 9]
     """
     todo = list(items)
-    if len(todo) < 2 or _inside.get():
+    if len(todo) < 2 or inside_map.get():
         return [function(item) for item in todo]
     if cluster := _cluster.get():
         # Ray reports a dead worker on standard output, where it would spoil --json.
@@ -117,7 +96,7 @@ class _ThreadLane(Generic[T, R]):
         self._function = function
 
     def start(self) -> None:
-        _inside.set(True)
+        inside_map.set(True)
 
     def run(self, items: list[T]) -> list[R]:
         return [self._function(item) for item in items]

@@ -12,6 +12,7 @@ import cloudpickle
 
 from tocsin import __version__
 from tocsin.core.errors import TocsinError, require
+from tocsin.core.parallel.threads import on_one_core
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -34,7 +35,6 @@ def _probe(address: str) -> None:
 
 def _run(version: str, pickled: bytes, items: list[Any]) -> list[Any] | Exception:
     from tocsin import __version__ as own
-    from tocsin.core.parallel import on_one_core
 
     if own != version:
         return TocsinError(

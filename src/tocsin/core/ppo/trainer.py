@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,10 +16,8 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from tocsin.core.errors import TocsinError
+from tocsin.core.ppo.settings import PpoSettings
 from tocsin.core.seeds import small_seed
-
-if TYPE_CHECKING:
-    from tocsin.core.ppo import PpoSettings
 
 
 class _Adapter(VecEnv):
@@ -101,7 +99,7 @@ class _MaskedPolicy(ActorCriticPolicy):
 class Learner:
     """PPO, an update at a time."""
 
-    def __init__(self, env: Any, settings: "PpoSettings", seed: int, masked: bool):
+    def __init__(self, env: Any, settings: PpoSettings, seed: int, masked: bool):
         self.adapter, self.share = _Adapter(env, small_seed(seed, "environment"), masked), 1.0
         length = max(2, round(settings.batch / env.num_envs))
         self.batch = length * env.num_envs
@@ -145,7 +143,7 @@ class Learner:
 
 
 @contextmanager
-def trainer(env: Any, settings: "PpoSettings", seed: int, masked: bool) -> Iterator[Learner]:
+def trainer(env: Any, settings: PpoSettings, seed: int, masked: bool) -> Iterator[Learner]:
     """Stable-Baselines3 seeds the global generators, so they are put back afterwards."""
     threads, python, numpy = torch.get_num_threads(), random.getstate(), np.random.get_state()  # noqa: NPY002
     torch.set_num_threads(1)  # on networks this small, more threads only wait for each other

@@ -11,14 +11,14 @@ from os import PathLike
 import polars as pl
 
 from tocsin.core.errors import TocsinError, unknown
-from tocsin.core.times import parsing as spellings
-from tocsin.core.times.parsing import SECOND
+from tocsin.core.times import parsing
+from tocsin.core.times.parsing import SECOND_US
 
 TIME = pl.Datetime("us", "UTC")
 ISO_FORMAT = "%Y-%m-%dT%H:%M:%S%.fZ"
 EXPECTED = "expected a time such as 2026-03-03T10:00:05Z, or Unix time"
-HOUR = 3600 * SECOND
-_JITTER = 120 * SECOND  # lines may be this far out of order without the clocks having gone back
+HOUR_US = 3600 * SECOND_US
+_JITTER = 120 * SECOND_US  # lines may be this far out of order without the clocks having gone back
 
 
 def iso(microseconds: int) -> str:
@@ -42,7 +42,7 @@ def find_zone(name: str) -> str | int:
     if name.upper() in ("UTC", "Z", "GMT", "ETC/UTC"):
         return 0
     if found := re.fullmatch(r"(?i)(?:UTC|GMT)?([-+])(0?\d|1[0-4]):?([0-5]\d)?", name):
-        return int(f"{found[1]}1") * (int(found[2]) * 60 + int(found[3] or 0)) * 60 * SECOND
+        return int(f"{found[1]}1") * (int(found[2]) * 60 + int(found[3] or 0)) * 60 * SECOND_US
     try:
         pl.Series([0], dtype=pl.Datetime("us")).dt.replace_time_zone(name or "?")
     except pl.exceptions.PolarsError:
@@ -70,18 +70,18 @@ class TimeReader:
             zoned = getattr(values.dtype, "time_zone", None) is not None
             return _readings(values.dt.epoch("us"), 0 if zoned else None)
         if values.dtype.is_numeric():
-            return _readings(spellings.from_epoch(values), 0)
+            return _readings(parsing.from_epoch(values), 0)
         texts = values.cast(pl.String)
         first = next(iter(texts.head(1)), None)
         numeric = isinstance(first, str) and first.replace(".", "", 1).isdecimal()
-        quick = [spellings.from_epoch, spellings.from_iso][:: 1 if numeric else -1]
+        quick = [parsing.from_epoch, parsing.from_iso][:: 1 if numeric else -1]
         # Trying them on every row of a syslog would cost as much as reading it.
         worded = isinstance(first, str) and first[:1].isalpha()
         wall = pl.repeat(None, len(texts), dtype=pl.Int64, eager=True) if worded else quick[0](texts)
         if wall.null_count() == texts.null_count():
             return _readings(wall, 0)
         rest = texts.filter(wall.is_null()).drop_nulls().unique(maintain_order=True)
-        found, self.day_first = spellings.from_words(rest, self.day_first)
+        found, self.day_first = parsing.from_words(rest, self.day_first)
         other = quick[1](rest.str.strip_chars().str.replace(r"^([0-9]+),([0-9]+)$", "${1}.${2}"))
         found = _prefer(other.fill_null(quick[0](rest)) if worded else other, found).with_columns(text=rest)
         return _prefer(wall, texts.to_frame("text").join(found, "text", "left", maintain_order="left"))
@@ -107,10 +107,10 @@ class TimeReader:
         if len(unsure):
             walls = wall.gather(unsure)
             # In the hour that spring skips, the clock has simply not been put forward yet.
-            early = utc(walls, "earliest").fill_null(utc(walls - HOUR, "earliest") + HOUR)
+            early = utc(walls, "earliest").fill_null(utc(walls - HOUR_US, "earliest") + HOUR_US)
             late, chosen = utc(walls, "latest").fill_null(early), []
             for place, step in zip(unsure, walls - before.gather(unsure), strict=True):
-                if place != last + 1 or abs(step) > 2 * HOUR:
+                if place != last + 1 or abs(step) > 2 * HOUR_US:
                     self.backwards = self.second_pass = step < -_JITTER
                 elif (step if self.backwards else -step) > _JITTER:
                     self.second_pass = not self.backwards

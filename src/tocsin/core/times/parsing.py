@@ -1,4 +1,4 @@
-"""The spellings of a time: from text to the reading of a clock, before any zone or year is assumed."""
+"""Parse times: from text to the reading of a clock, before any zone or year is assumed."""
 
 import re
 from contextlib import suppress
@@ -9,8 +9,8 @@ import polars as pl
 
 from tocsin.core.errors import TocsinError
 
-SECOND = 1_000_000
-DAY = 86_400 * SECOND
+SECOND_US = 1_000_000
+DAY_US = 86_400 * SECOND_US
 LEAP_YEAR = 2000  # where dates without a year are put, so that 29 February exists
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -53,7 +53,7 @@ def from_iso(texts: pl.Series) -> pl.Series:
 
 
 def from_words(texts: pl.Series, day_first: bool | None) -> tuple[pl.DataFrame, bool | None]:
-    """Read any other spelling, and say which of day and month was found to come first.
+    """Read any other format, and say which of day and month was found to come first.
 
     The columns are `wall` (microseconds on the clock), `offset` (microseconds east of UTC, or null when
     no zone is given) and `yearless`.
@@ -71,9 +71,9 @@ def from_words(texts: pl.Series, day_first: bool | None) -> tuple[pl.DataFrame, 
     valid &= ~pl.col("zone").is_in([text for text in zones if zones[text] is None]).fill_null(False)
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm").cast(pl.Int64))
     fraction = pl.col("fraction").str.head(6).str.pad_end(6, "0").cast(pl.Int64).fill_null(0)
-    midnight = _look_up("date", {text: found[0] * DAY for text, found in days.items()})
+    midnight = _look_up("date", {text: found[0] * DAY_US for text, found in days.items()})
     return parts.select(
-        wall=pl.when(valid).then(midnight + ((hour * 60 + minute) * 60 + second) * SECOND + fraction),
+        wall=pl.when(valid).then(midnight + ((hour * 60 + minute) * 60 + second) * SECOND_US + fraction),
         offset=_look_up("zone", zones),
         yearless=pl.col("date").is_in([text for text, found in days.items() if found[1]]).fill_null(False)
         & valid,
@@ -133,5 +133,5 @@ def _read_date(text: str, day_first: bool) -> tuple[int, bool] | None:
 def _read_zone(text: str) -> int | None:
     found = re.fullmatch(r"(?:utc|gmt)?([-+])(\d\d?):?([0-5]\d)?", text)
     if found and int(found[2]) <= 18:
-        return int(f"{found[1]}1") * (int(found[2]) * 60 + int(found[3] or 0)) * 60 * SECOND
-    return _ZONES[text] * 3600 * SECOND if text in _ZONES else None
+        return int(f"{found[1]}1") * (int(found[2]) * 60 + int(found[3] or 0)) * 60 * SECOND_US
+    return _ZONES[text] * 3600 * SECOND_US if text in _ZONES else None
