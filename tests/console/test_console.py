@@ -10,6 +10,7 @@ from tocsin.core.examples import EXAMPLES
 from tocsin.netsim import record_episode
 from tocsin.report.backtest import backtest_page
 from tocsin.respond import backtest, learn
+from tocsin.respond.policy.choice import suited_policies
 from tocsin.triage.desk import create_project
 
 TOKEN = tokens.new_token()
@@ -172,6 +173,19 @@ def test_only_labels_that_belong_to_a_log_give_the_truth(api, folder):
 def test_the_policy_that_suits_a_log_comes_first(api, folder):
     assert api.get("api/policies", params={"log": "auth.log"}).json() == ["policy.json", "builtin"]
     assert api.get("api/policies", params={"log": "alerts.csv"}).json() == []
+
+
+@pytest.mark.parametrize(
+    ("log", "suited"),
+    [
+        ("logs/sshd/elastic_auth.log.gz", ["policy.json", "builtin"]),
+        ("web/blog/test.log.gz", ["policy.json", "builtin"]),
+        ("logs/suricata/eve_ait.json", []),
+        ("logs/wazuh/alerts.json", []),
+    ],
+)
+def test_a_policy_per_source_suits_real_logins_and_requests_but_no_alerts(shared, folder, log, suited):
+    assert [path.name for path in suited_policies(shared / log, [folder / "policy.json"])] == suited
 
 
 def test_a_changed_log_is_told_and_a_reload_reads_it_at_the_same_place(home, url, folder):

@@ -22,9 +22,9 @@ def suited_policies(log: Path, policies: Iterable[Path]) -> list[Path]:
     events = next((batch for batch in stream_events([log]) if len(batch)), None)
     if events is None:
         raise TocsinError("there are no alerts in it", log)
-    visits = pl.col("source").is_not_null() & (
-        pl.col("outcome").is_not_null() | pl.col("service").eq_missing(WEB)
-    )
+    # Most of a daemon's lines have no outcome. Unlike alerts, they have no severity either.
+    daemon = pl.col("outcome").is_not_null().any().over("service") | pl.col("service").eq_missing(WEB)
+    visits = daemon & pl.col("source").is_not_null() & pl.col("severity").is_null()
     per = "source" if events.select(visits.mean()).item() > 0.5 else "site"
     signatures = events["signature"].drop_nulls().value_counts(sort=True)["signature"].head(COMMONEST)
     known = {}

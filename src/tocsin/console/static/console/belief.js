@@ -6,9 +6,8 @@ const [HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [230, 76, 12, 20, 24];
 export function belief(logOdds) {
   if (logOdds == null) return "-";
   const small = 1 / (1 + Math.exp(Math.abs(logOdds)));
-  if (small < 1e-12) return logOdds < 0 ? "0" : "1";
-  if (small >= 0.001) return (logOdds < 0 ? small : 1 - small).toFixed(3);
-  return `${logOdds < 0 ? "" : "1 - "}${small.toExponential(0)}`;
+  if (small < 5e-7) return logOdds < 0 ? "< 0.000001" : "> 0.999999";
+  return (logOdds < 0 ? small : 1 - small).toFixed(Math.max(3, Math.ceil(-Math.log10(small) - 0.02)));
 }
 
 // Each point has `place` and `belief`, and may have `threshold`, `action`, `was` and `intrusion`.
@@ -27,7 +26,7 @@ export function beliefChart(points, { ends, labels, cursor, onpick, shares, stem
   const y = (value) => TOP + (1 - (Math.min(high, Math.max(low, value)) - low) / (high - low)) * (HEIGHT - TOP - BOTTOM);
   const line = (key) => shape("polyline", { class: key, points: points.filter((p) => p[key] != null).map((p) => `${x(p.place)},${y(p[key])}`).join(" ") });
   const width = (WIDTH - LEFT - RIGHT) / points.length + 1;
-  const ticks = shares ? [0, high / 2, high] : [-20.72, -13.82, -9.21, -4.6, -2.2, 0, 2.2, 4.6, 9.21, 13.82, 20.72].filter((tick) => low <= tick && tick <= high && (high - low < 16 || Math.abs(tick) !== 2.2));
+  const ticks = shares ? [0, high / 2, high] : [-13.82, -9.21, -4.6, -2.2, 0, 2.2, 4.6, 9.21, 13.82].filter((tick) => low <= tick && tick <= high && (high - low < 16 || Math.abs(tick) !== 2.2));
   const svg = shape(
     "svg",
     { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, class: "belief-chart", role: "img", "aria-label": "Belief and threshold" },

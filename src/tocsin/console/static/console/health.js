@@ -17,7 +17,7 @@ function spending(rate) {
   return {
     tone: rate.parted ? "bad" : over ? "warning" : "plain",
     value: `${number(rate.incidents)} in ${duration(rate.weeks * WEEK)}${over ? ": over budget" : ""}`,
-    detail: `${rate.marked_only ? "marked false" : "false or unreviewed"}; the ${rate.budget ? "budget" : "promise"} is ${number(allowance(rate))} a week`,
+    detail: `the ${rate.budget ? "budget" : "promise"} is ${number(allowance(rate))} a week`,
   };
 }
 
@@ -29,7 +29,7 @@ export function tiles(path, { status, condition }, className) {
     { key: "tiles", className: `tiles ${className}` },
     tile("health", "Watcher", { ...condition, value: condition.label, detail: (status.running && status.faults[0]) || condition.sentence }),
     tile("blocks", "Blocks in force", { tone: "plain", value: number(status.blocks), detail: status.enforcing ? `${count(status.withheld, "action")} withheld since the start` : "this watcher does not enforce" }),
-    tile("health", "False alarms", spending(status.false_alarms)),
+    tile("health", status.false_alarms?.marked_only === false ? "False or unreviewed" : "False alarms", spending(status.false_alarms)),
   );
 }
 
