@@ -16,7 +16,7 @@ from tocsin.triage.desk import Project
 
 def test_every_call_needs_a_valid_token(served):
     paths = served.call(None, "openapi.json").json()["paths"]
-    assert len(paths) == 7
+    assert len(paths) == 8
     for path, methods in paths.items():
         for who in (None, "guess"):
             assert served.call(who, path[1:], {} if "post" in methods else None).status_code == 401, path

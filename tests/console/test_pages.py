@@ -71,6 +71,8 @@ def test_a_participant_plays_the_experiment(serve, tmp_path, page):
     expect(page.locator("#gallery")).to_contain_text("Not seen yet")
     drawings = set()
     for round in range(1, 7):
+        if round in (3, 5):
+            page.click("text=Start sitting")
         page.wait_for_selector(f"#item[data-round='{round}']")
         drawings.add(page.get_attribute("#item path", "d"))
         assert ("Practice" in page.inner_text(".figures")) == (round <= 2)

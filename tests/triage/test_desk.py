@@ -1,6 +1,8 @@
+import shutil
 import sqlite3
 import time
 from contextlib import closing
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -88,7 +90,9 @@ def test_a_repeat_counts_once_and_a_correction_replaces(open_desk, tmp_path):
     assert (overview(desk).answers, overview(desk).spent) == (1, 1)
     labels, answers, *_ = map(read_table, export(desk, tmp_path, ["labels.csv", "answers.csv"]))
     assert labels.row(task.item, named=True)["label"] == "adware"
-    assert answers.select("label", "cost").rows() == [("miner", 1), ("adware", 0)]
+    assert answers.select("label", "cost", "replaced").rows() == [("miner", 1, True), ("adware", 0, False)]
+    answers.drop("replaced").write_csv(tmp_path / "answers.csv")  # as the first release wrote it
+    assert "replaced" in export(desk, tmp_path, ["answers.csv"])[0].read_text()
 
 
 def test_budget_and_allowance_hold_and_the_budget_can_be_raised(open_desk):
@@ -203,3 +207,42 @@ def test_an_answer_that_the_machine_overrules_is_marked_and_shown_to_the_lead(op
     overruled = read_table(export(desk, tmp_path, ["labels.csv"])[0]).filter(labelled_by="overruled")
     assert (overruled["label"] == samples["family"][overruled["item"]]).mean() > 0.7
     assert {each.item for each in overview(desk).disagreements} == set(overruled["item"])
+
+
+def test_a_lowered_budget_is_never_overspent(open_desk):
+    desk, ana, bo = open_desk(costs=(2, 2), budget=10)
+    desk.next(ana), desk.next(bo)
+    desk.project.set_budget(3)
+    first, second = desk.next(ana).task, desk.next(bo).task
+    desk.answer(ana, first.lease, "miner")
+    with pytest.raises(Conflict, match="budget was lowered"):
+        desk.answer(bo, second.lease, "miner")
+    assert desk.next(bo).limit == "budget"
+    assert desk.next(desk.project.add("cy", 1)).task
+    desk.project.set_budget(1)
+    assert (desk.project.spent, desk.project.budget) == (2, 2)
+
+
+def test_format_1_keeps_its_gold_and_gains_its_rulings(tmp_path):
+    path = shutil.copy(Path(__file__).parents[1] / "stored/1/mail.triage", tmp_path)
+    with closing(sqlite3.connect(path)) as old, old:
+        assert old.execute("PRAGMA user_version").fetchone() == (1,)
+        old.executemany("INSERT INTO gold (item, label) VALUES (?, ?)", [(0, 1), (29, 0), (29, -1)])
+        gold = old.execute("SELECT * FROM gold").fetchall()
+    with Project(path) as project:
+        assert project.rows("SELECT id, item, label FROM gold") == gold
+        assert project.rulings() == [(0, project.settings.classes[1])]
+
+
+def test_create_links_to_the_given_url(cli, examples, tmp_path):
+    command = "triage", "create", examples / "synthetic-mail.csv", "--gold", "known", "-o", tmp_path / "p"
+    assert cli(*command, "--url", "desk.example").code == 2
+    [lead] = cli(*command, "--url", "https://desk.example/mail", "--json").json["people"]
+    assert lead["link"] == f"https://desk.example/mail/#token={lead['token']}"
+
+
+@pytest.mark.parametrize("units", ["id,name,class", "(-),,", "string,string,category"])
+def test_a_row_of_units_is_no_answer(cli, examples, tmp_path, units):
+    header, rest = (examples / "synthetic-answers.csv").read_text().split("\n", 1)
+    (tmp_path / "a.csv").write_text(f"{header}\n{units}\n{rest}")
+    assert "row of units" in cli("triage", "aggregate", tmp_path / "a.csv").err

@@ -79,3 +79,13 @@ def test_without_feedback_only_practice_is_revealed_and_answers_are_final(study)
         assert sum(map(len, progress(desk, person).gallery.values())) == 2
         with pytest.raises(Conflict, match="no longer be changed"):
             desk.answer(person, lease, desk.project.settings.classes[1], correct=True)
+
+
+def test_an_experiment_exports_while_one_team_has_not_answered(study, tmp_path):
+    with study(practice=0, rounds=3) as desk:
+        for person in (None, desk.project.add_many(count=2)[1]):
+            rounds = len(play(desk, person)) if person else 0
+            answers, skills, _ = export(desk, tmp_path / "out")
+            assert len(answers.read_text().splitlines()) == 1 + rounds
+            assert read_table(skills).height == 8
+            assert len(overview(desk).teams) == 2

@@ -67,6 +67,11 @@ def desk_app(desk: Desk) -> FastAPI:
         """Lease your next item. Until you answer, this gives the same item and renews the lease."""
         return desk.next_at_once(person) or await run_in_threadpool(desk.next, person)
 
+    @app.post("/api/release", status_code=204)
+    def release(person: Annotated[Person, caller]) -> None:
+        """Give back the item that you hold, and its part of the budget."""
+        desk.release(person)
+
     @app.post("/api/answers")
     def answer(given: Answer, person: Annotated[Person, caller]) -> Receipt:
         """Answer for a lease. The reply comes once the answer is on disk. It is safe to send again."""
@@ -74,7 +79,7 @@ def desk_app(desk: Desk) -> FastAPI:
 
     @app.get("/api/overview", dependencies=leads_only)
     def look() -> Overview:
-        """For leads: progress, spending, skills and disagreements."""
+        """For leads: progress, spending, skills, disagreements and rulings."""
         return overview(desk)
 
     @app.post("/api/gold", dependencies=leads_only)

@@ -134,10 +134,7 @@ class Page:
         if has_charts and not plotly_script():
             text, has_charts = f"The charts are left out: {needs_extra('plotly', 'charts')}", False
             logging.getLogger("tocsin").warning("%s", text)
-            blocks = [
-                {"type": "note", "text": text, "tone": "warning", "strong": False},
-                *(b for b in blocks if b["type"] != "chart"),
-            ]
+            blocks = Page("").warning(text)._blocks + [b for b in blocks if b["type"] != "chart"]
         scripts = [plotly_script(), (TEMPLATES / "charts.js").read_text("utf-8")] if has_charts else []
         # The browser runs these scripts and no others, even if escaping were ever to fail.
         hashes = [base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts]

@@ -1,10 +1,16 @@
-"""The report of a triage simulation, and the sentences that the terminal shares with it."""
+"""The report of a triage simulation, and the sentences and tables that the terminal shows of triage."""
 
 import math
+from typing import TYPE_CHECKING
+
+import polars as pl
 
 from tocsin.report import charts
 from tocsin.report.page import Figure, Page
 from tocsin.triage.simulation import Curve, Simulation, half_width
+
+if TYPE_CHECKING:
+    from tocsin.triage.desk import Overview
 
 _BASELINE = "uncertainty"
 
@@ -76,8 +82,12 @@ def simulation_page(result: Simulation) -> Page:
     page.verdict(text, "good" if clear else "neutral")
     curves = result.strategies
     page.figures(
-        Figure(name, f"{curve.accuracy[-1]:.1%}", f"for a cost of {sum(curve.spent.values()):,.0f}")
-        for name, curve in sorted(curves.items(), key=lambda each: -each[1].accuracy[-1])[:4]
+        Figure(
+            name,
+            f"{curve.accuracy[-1]:.1%}",
+            f"{measure(result)}, for a cost of {sum(curve.spent.values()):,.0f}",
+        )
+        for name, curve in sorted(curves.items(), key=lambda each: -each[1].accuracy[-1])
     )
     page.section(
         "Accuracy against cost", "Every question is paid for: audits, second opinions and refusals too."
@@ -113,3 +123,34 @@ def simulation_page(result: Simulation) -> Page:
         y = charts.axis("weight", tickformat=".0%", rangemode="tozero")
         page.chart(charts.chart(lines, x="cost", y=y, height=280), title=name)
     return page
+
+
+def confidence_line(labels: pl.DataFrame) -> str:
+    """How far to trust the table that `Aggregate.labels` gives."""
+    expected, at_best = (labels[name].to_numpy().mean() for name in ("confidence", "if_independent"))
+    return (
+        f"Labelled {labels.height:,} items, with a mean confidence of {expected:.0%}, or {at_best:.0%} if errors are "
+        "independent. A bias that all the analysts share shows only against known labels (--gold)."
+    )
+
+
+def status_line(view: "Overview") -> str:
+    """A desk's progress and spending."""
+    limit = f" of {view.budget:g}" if view.budget else ""
+    labelled = f"Labelled {view.labelled:,} of {view.items:,} items; {view.disputed:,} disputed."
+    return f"{labelled} Spent {view.spent:g}{limit}."
+
+
+def status_tables(view: "Overview") -> list[tuple[list[str], list[list[object]]]]:
+    """The headers and rows for a desk's analysts, and for an experiment's teams, where there are any."""
+    tables = []
+    if view.analysts:
+        rows: list[list[object]] = []
+        for a in view.analysts:
+            skills = (f"{s.accuracy:.0%} ({s.low:.0%} to {s.high:.0%})" for s in a.skills)
+            rows.append([a.name, a.cost, a.answered, a.spent, *skills])
+        classes = (skill.label for skill in view.analysts[0].skills)
+        tables.append((["analyst", "cost", "answered", "spent", *classes], rows))
+    if view.teams:
+        tables.append((list(vars(view.teams[0])), [list(vars(team).values()) for team in view.teams]))
+    return tables

@@ -20,6 +20,7 @@ _ALIASES = {
     "label": ("label", "answer", "class", "truth"),
 }
 _MAX_CELLS = 50_000_000
+_FEWEST_TO_TELL = 5  # rows; among fewer, a real answer may share nothing with the others
 
 
 @dataclass(frozen=True)
@@ -87,10 +88,25 @@ def _factorise(column: pl.Series) -> tuple[Ints, list[str]]:
     return numbers.to_numpy(), names.cast(pl.String).to_list()
 
 
+def _refuse_units(frame: pl.DataFrame, roles: Sequence[str], file: File | None) -> None:
+    """A row of units or types under the header shares nothing with the answers, and would add a class."""
+    if frame.height >= _FEWEST_TO_TELL and all(
+        (frame[role] == frame[role].head(1)).sum() <= 1 for role in roles
+    ):
+        cells = ", ".join(str(frame[role][0] or "") for role in roles)
+        raise TocsinError(
+            f"found {cells!r}, whose item, analyst and label occur nowhere else, like a row of units; "
+            "delete it or, if it is an answer, move it down",
+            file,
+            "the first row under the header",
+        )
+
+
 def read_answers(table: File | pl.DataFrame) -> Recorded:
     """Read the columns item, analyst and label. An empty label is a refusal; of repeats, the last counts."""
     frame, file = as_frame(table, text=True)
     item, analyst, label = (_column(frame, role, file) for role in _ALIASES)
+    _refuse_units(frame, (item, analyst, label), file)
     items, item_names = _factorise(require_filled(frame[item], "an item", file))
     analysts, analyst_names = _factorise(require_filled(frame[analyst], "an analyst", file))
     spelled = frame[label].drop_nulls().unique(maintain_order=True)

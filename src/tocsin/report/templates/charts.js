@@ -12,6 +12,11 @@
   // A finger on a chart scrolls the page.
   if (touch) template.layout.dragmode = false;
 
+  const PAPER = 660; // pixels, inside a card on A4 or Letter in portrait
+  let printing = false;
+  addEventListener("beforeprint", () => (printing = true));
+  addEventListener("afterprint", () => (printing = false));
+
   // A line that would hide an earlier one is dotted, so that both show.
   function uncover(data) {
     const lines = data.filter((trace) => trace.name && trace.line && trace.y?.length);
@@ -29,20 +34,19 @@
     uncover(data);
     await Plotly.newPlot(chart, data, { template, ...layout, height }, config);
 
-    // Follows the window, and a fold that opens. A legend that wraps gets more room, not the plot's.
-    const fit = async () => {
-      if (!chart.clientWidth) return;
-      if (chart.clientWidth !== chart.querySelector("svg").clientWidth) {
-        await Plotly.relayout(chart, { width: chart.clientWidth });
-      }
-      const legend = chart.querySelector(".legend .bg")?.getBoundingClientRect().height ?? 0;
+    // A legend that wraps gets more room, not the plot's. Both steps draw at once, as printing needs.
+    const resize = (width) => {
+      if (width !== chart.layout.width) Plotly.relayout(chart, { width });
+      const legend = Number(chart.querySelector(".legend .bg")?.getAttribute("height") ?? 0);
       const wanted = height + Math.max(0, Math.round(legend) - 30);
-      if (wanted !== chart.layout.height) {
-        chart.style.height = `${wanted}px`;
-        await Plotly.relayout(chart, { height: wanted });
-      }
+      chart.style.height = `${wanted}px`;
+      if (wanted !== chart.layout.height) Plotly.relayout(chart, { height: wanted });
     };
-    await fit();
+    // Follows the window, and a fold that opens.
+    const fit = () => !printing && chart.clientWidth && resize(chart.clientWidth);
+    addEventListener("beforeprint", () => resize(PAPER));
+    addEventListener("afterprint", fit);
+    fit();
     new ResizeObserver(() => requestAnimationFrame(fit)).observe(chart);
   }
   document.body.dataset.drawn = "true";

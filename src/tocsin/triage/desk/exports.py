@@ -56,14 +56,15 @@ def label_table(desk: Desk) -> pl.DataFrame:
 
 
 def answer_table(desk: Desk) -> pl.DataFrame:
-    """Every answer in order, with its times. A correction follows the answer that it replaces."""
+    """Every answer in order, with its times. One that a later correction undid is marked `replaced`."""
     settings = desk.project.settings
     rows = desk.project.rows(
-        "SELECT item, name, label, answers.cost, round, issued, answers.answered, seconds, team "
+        "SELECT item, name, label, answers.cost, round, issued, answers.answered, seconds, team, "
+        "answers.id < max(answers.id) OVER (PARTITION BY person, lease) "
         "FROM answers JOIN people ON people.id = person ORDER BY answers.id"
     )
     schema = {"item": int, "analyst": str, "label": int, "cost": float, "round": int}
-    schema |= {"shown_at": float, "answered_at": float, "seconds": float, "team": int}
+    schema |= {"shown_at": float, "answered_at": float, "seconds": float, "team": int, "replaced": int}
     table = pl.DataFrame(rows, schema, orient="row")
 
     def each(name: str, function: Callable[..., object], kind: type[pl.DataType] = pl.String) -> pl.Series:
@@ -74,17 +75,22 @@ def answer_table(desk: Desk) -> pl.DataFrame:
         shown_at=each("shown_at", lambda time: iso(int(time * 1e6))),
         answered_at=each("answered_at", lambda time: iso(int(time * 1e6))),
         seconds=pl.coalesce("seconds", pl.col("answered_at") - pl.col("shown_at")).round(3),
+        replaced=pl.col("replaced") > 0,
     )
     design, creatures = settings.experiment, desk.creatures
     if not (design and creatures):
         return table.drop("team")
-    return table.with_columns(
-        desk.project.items[table["item"]].drop("truth", "use").rename({"row": "source_row"}),
-        strategy=each("team", settings.strategy_of),
-        sitting=each("round", lambda turn: design.sitting_of(turn - 1), pl.Int64),
-        truth=each("item", lambda item: settings.classes[creatures.truth[item]]),
-        real_class=each("item", lambda item: settings.real_classes[creatures.truth[item]]),
-    ).with_columns(right=pl.col("label").eq_missing(pl.col("truth")))
+    return (
+        table.drop("replaced")
+        .with_columns(
+            desk.project.items[table["item"]].drop("truth", "use").rename({"row": "source_row"}),
+            strategy=each("team", settings.strategy_of),
+            sitting=each("round", lambda turn: design.sitting_of(turn - 1), pl.Int64),
+            truth=each("item", lambda item: settings.classes[creatures.truth[item]]),
+            real_class=each("item", lambda item: settings.real_classes[creatures.truth[item]]),
+        )
+        .with_columns(right=pl.col("label").eq_missing(pl.col("truth")))
+    )
 
 
 def _crews(desk: Desk) -> list[Crew]:
@@ -175,7 +181,8 @@ def _is_export(path: Path, table: pl.DataFrame | None) -> bool:
     """Whether a file has this table's columns or, if there is no table, the steps of an exported model."""
     try:
         if table is not None:
-            return read_table(path, header=True, text=True).columns == table.columns
+            found = read_table(path, header=True, text=True).columns
+            return table.columns in (found, [*found, "replaced"])  # the first release wrote no such column
         with zipfile.ZipFile(path) as archive:
             schema = archive.read("schema.json")
     except (TocsinError, zipfile.BadZipFile, KeyError):

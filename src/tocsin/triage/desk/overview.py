@@ -53,6 +53,15 @@ class Disagreement:
 
 
 @dataclass(frozen=True)
+class SettledItem:
+    """An item whose label a lead has ruled on."""
+
+    item: int
+    fields: list[tuple[str, str]]
+    label: str
+
+
+@dataclass(frozen=True)
 class TeamResult:
     """In an experiment: how often the team was right after practice, and its classifier on the held-out rows."""
 
@@ -67,7 +76,10 @@ class TeamResult:
 
 @dataclass(frozen=True)
 class Overview:
-    """`disagreements` lists the least sure of the `disputed` items that no lead has settled."""
+    """`disagreements` lists the least sure of the `disputed` items that no lead has settled.
+
+    `rulings` lists those that a lead has, the latest first.
+    """
 
     title: str
     items: int
@@ -81,6 +93,7 @@ class Overview:
     disputed: int
     disagreements: list[Disagreement]
     teams: list[TeamResult]
+    rulings: list[SettledItem]
 
 
 def overview(desk: Desk) -> Overview:
@@ -99,6 +112,7 @@ def overview(desk: Desk) -> Overview:
     with crew.lock:
         disputed, disagreements = (0, []) if desk.creatures else _disagreements(desk, crew)
         weights = {} if desk.creatures else crew.learner.weights
+    rulings = [] if desk.creatures else desk.project.rulings()
     return Overview(
         title=settings.title,
         items=int(crew.askable.sum()),
@@ -112,6 +126,7 @@ def overview(desk: Desk) -> Overview:
         disputed=disputed,
         disagreements=disagreements,
         teams=teams,
+        rulings=[SettledItem(item, desk.fields(item), label) for item, label in rulings],
     )
 
 
@@ -189,7 +204,7 @@ def _disagreements(desk: Desk, crew: Crew) -> tuple[int, list[Disagreement]]:
 class Progress:
     """In an experiment, `right` of the `scored` answers were right, and `gallery` has the latest of each class.
 
-    A participant is never told their strategy.
+    `rests_until` is set while the next sitting may not start. A participant is never told their strategy.
     """
 
     name: str
@@ -201,6 +216,7 @@ class Progress:
     right: int = 0
     scored: int = 0
     gallery: dict[str, list[list[float]]] | None = None
+    rests_until: str | None = None
 
 
 def progress(desk: Desk, person: Person) -> Progress:
@@ -215,4 +231,5 @@ def progress(desk: Desk, person: Person) -> Progress:
         for number, name in enumerate(settings.classes)
     }
     plan = settings.experiment.model_dump(include={"practice", "rounds", "sittings"})
-    return Progress(*basics, plan, sum(label == truth for _, label, truth in seen), len(seen), gallery)
+    right = sum(label == truth for _, label, truth in seen)
+    return Progress(*basics, plan, right, len(seen), gallery, desk.rests_until(person))

@@ -5,7 +5,7 @@ import math
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -44,6 +44,13 @@ MIGRATIONS = (
     CREATE INDEX answers_by_item ON answers (item, person);
     CREATE INDEX answers_by_person ON answers (person);
     CREATE TABLE gold (id INTEGER PRIMARY KEY, item INTEGER NOT NULL, label INTEGER NOT NULL);
+    """,
+    # The table's own gold was written first, in the order of its items. What follows a break in that order is a lead's.
+    """
+    ALTER TABLE gold ADD COLUMN ruling INTEGER NOT NULL DEFAULT 0;
+    UPDATE gold SET ruling = 1 WHERE id > (
+        SELECT min(a.id) FROM gold a JOIN gold b ON b.id = a.id + 1 WHERE b.item <= a.item
+    );
     """,
 )
 _PEOPLE = (
@@ -119,10 +126,15 @@ class Project:
             pl.read_parquet(io.BytesIO(row[0])) for row in self.rows("SELECT parquet FROM items")
         )
 
+    @property
+    def spent(self) -> float:
+        return float(self.rows("SELECT total(spent) FROM people")[0][0])
+
     def set_budget(self, budget: float | None) -> None:
+        """Set the whole budget. One below what is spent becomes that much, which stops the work."""
         check_amount(budget, "budget")
         with self.writing() as database:
-            database.execute("UPDATE project SET budget = ?", (budget,))
+            database.execute("UPDATE project SET budget = ?", (budget and max(budget, self.spent),))
 
     def class_number(self, name: str) -> int:
         classes = self.settings.classes
@@ -136,7 +148,15 @@ class Project:
             raise TocsinError(f"found the item {item}; expected from 0 to {self.items.height - 1}")
         number = -1 if label is None else self.class_number(label)
         with self.writing() as database:
-            database.execute("INSERT INTO gold (item, label) VALUES (?, ?)", (item, number))
+            database.execute("INSERT INTO gold (item, label, ruling) VALUES (?, ?, 1)", (item, number))
+
+    def rulings(self) -> list[tuple[int, str]]:
+        """The items that a lead has settled and not opened again, with their labels, the latest first."""
+        found = self.rows(
+            "SELECT item, label FROM gold WHERE id IN (SELECT max(id) FROM gold GROUP BY item) "
+            "AND ruling AND label >= 0 ORDER BY id DESC"
+        )
+        return [(item, self.settings.classes[label]) for item, label in found]
 
     def people(self, where: str = "1", *values: object) -> list[Person]:
         found = self.rows(f"{_PEOPLE} WHERE {where} ORDER BY id", *values)
@@ -178,6 +198,21 @@ class Project:
                 (name, lead, team, seat, cost, allowance),
             )
         return self.person(name)
+
+    def add_many(
+        self,
+        costs: Iterable[tuple[str, float]] = (),
+        *,
+        count: int = 0,
+        cost: float = 1,
+        allowance: float | None = None,
+        lead: bool = False,
+    ) -> list[Person]:
+        """Add each (name, cost), then `count` numbered participants at `cost`. If one is refused, none is added."""
+        with self.writing():
+            first = len(self.people("NOT lead")) + 1
+            wanted = [*costs, *((f"participant-{number}", cost) for number in range(first, first + count))]
+            return [self.add(name, price, allowance=allowance, lead=lead) for name, price in wanted]
 
     def set_digest(self, name: str, digest: str | None) -> None:
         """Replace a person's token. With None they are shut out, and their item goes back; their answers stay."""

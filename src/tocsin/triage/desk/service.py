@@ -46,11 +46,15 @@ class Task:
 
 @dataclass(frozen=True)
 class Turn:
-    """A task, or why there is none: `wait` (ask again), `rest` (until a time), `spent` or `done`."""
+    """A task, or why there is none: `wait` (ask again), `rest` (until a time), `spent` or `done`.
+
+    With `spent`, `limit` says which cannot pay for another answer: the analyst's `allowance`, or the `budget`.
+    """
 
     state: Literal["task", "wait", "rest", "spent", "done"]
     task: Task | None = None
     until: str | None = None
+    limit: Literal["allowance", "budget"] | None = None
 
 
 @dataclass(frozen=True)
@@ -143,10 +147,28 @@ class Desk:
         others = "SELECT 1 FROM leases JOIN people ON id = person WHERE team = ? AND expires > ?"
         return Turn("wait" if self.project.rows(others, person.team, time.time()) else "done")
 
+    def release(self, person: Person) -> None:
+        """End an analyst's lease now, so that others may have its item and its part of the budget."""
+        with self.project.writing(durable=False) as database:
+            database.execute("UPDATE leases SET expires = 0 WHERE person = ?", (person.id,))
+
+    def rests_until(self, person: Person) -> str | None:
+        """When a participant's rest between two sittings ends, if it has not yet."""
+        design = self.project.settings.experiment
+        if not design or not (
+            max(1, design.sitting_of(person.answered - 1))
+            < design.sitting_of(person.answered)
+            <= design.sittings
+        ):
+            return None
+        [(last,)] = self.project.rows("SELECT max(answered) FROM answers WHERE person = ?", person.id)
+        return iso(int((last + design.rest) * 1e6)) if time.time() < last + design.rest else None
+
     def _turn(self, person: Person, crew: Crew) -> Turn | None:
         with self.project.writing(durable=False) as database:
             person, now = self.project.people("id = ?", person.id)[0], time.time()
             if pause := self._pause(person, now):
+                self.release(person)
                 return pause
             held = self.project.rows(
                 "SELECT lease, item, issued, expires FROM leases WHERE person = ?", person.id
@@ -183,28 +205,21 @@ class Desk:
         return 0.0 if self._practising(person) else person.cost
 
     def _pause(self, person: Person, now: float) -> Turn | None:
-        """Why this analyst may not go on, if so. What is on lease to others counts against the budget."""
-        settings, price = self.project.settings, self._price(person) - 1e-9
-        if design := settings.experiment:
-            sitting = design.sitting_of(person.answered)
-            if sitting > design.sittings:
-                return Turn("done")
-            if sitting > max(1, design.sitting_of(person.answered - 1)):
-                last = self.project.rows("SELECT max(answered) FROM answers WHERE person = ?", person.id)[0][
-                    0
-                ]
-                if now < last + design.rest:
-                    return Turn("rest", until=iso(int((last + design.rest) * 1e6)))
+        """Why this analyst may not go on, if so."""
+        design, price = self.project.settings.experiment, self._price(person) - 1e-9
+        if design and design.sitting_of(person.answered) > design.sittings:
+            return Turn("done")
+        if until := self.rests_until(person):
+            return Turn("rest", until=until)
         if person.allowance is not None and person.spent + price > person.allowance:
-            return Turn("spent")
-        if (budget := self.project.budget) is not None:
-            spent, reserved = self.project.rows(
-                "SELECT total(spent), (SELECT total(cost) FROM leases WHERE expires > ? AND person != ?) FROM people",
-                *(now, person.id),
-            )[0]
-            if spent + reserved + price > budget:
-                return Turn("spent" if spent + price > budget else "wait")
-        return None
+            return Turn("spent", limit="allowance")
+        if (budget := self.project.budget) is None:
+            return None
+        if (left := budget - self.project.spent) < price:
+            return Turn("spent", limit="budget")
+        # Leases count against the budget. Where a lowered one cannot cover them all, the first answers are paid.
+        leased = dict(self.project.rows("SELECT person, cost FROM leases WHERE expires > ?", now))
+        return Turn("wait") if person.id not in leased and left - sum(leased.values()) < price else None
 
     def _held_back(self, person: Person, crew: Crew, now: float) -> bool:
         """Whether someone who is at the desk now is much better value."""
@@ -268,7 +283,8 @@ class Desk:
                 if before == number:
                     return Receipt(item, label, True, None if revealed is None else classes[revealed])
                 if self.creatures or revealed is not None:
-                    raise Conflict("this item has your answer, and it can no longer be changed")
+                    saved = "skipped" if before == DECLINED else classes[before]
+                    raise Conflict(f"your first answer ({saved}) was saved, and can no longer be changed")
                 if not correct:
                     raise Conflict(
                         'this item has another answer of yours; to change it, send "correct": true'
@@ -286,8 +302,9 @@ class Desk:
         if not (held := self.project.rows(query, person.id, lease)):
             raise Conflict("you hold no such lease; ask for the next item")
         item, cost, issued, expires = held[0]
-        if expires <= now and self._pause(person, now):
-            raise Conflict("the lease ran out, and its part of the budget has gone to others")
+        if self._pause(person, now):
+            why = "the lease ran out" if expires <= now else "the budget was lowered"
+            raise Conflict(f"{why}, and what is left of the budget cannot pay for this answer")
         self.project.rows("DELETE FROM leases WHERE person = ?", person.id)
         self.project.rows(
             "UPDATE people SET spent = spent + ?, answered = answered + 1 WHERE id = ?", cost, person.id

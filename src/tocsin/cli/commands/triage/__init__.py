@@ -84,6 +84,7 @@ def aggregate(
     from tocsin.cli.output import emit, table
     from tocsin.core.files import refuse_overwrite
     from tocsin.core.tables import write_csv
+    from tocsin.report.triage import confidence_line
 
     for path in (output, skills):
         refuse_overwrite(path, [answers, gold])
@@ -94,11 +95,7 @@ def aggregate(
             write_csv(frame, path)
     more = f"\nand {by_class.height - 30:,} more rows; write them with --skills" * (by_class.height > 30)
     text = f"{table(by_class.columns, by_class.head(30).rows())}{more}\n\n"
-    expected, at_best = (f"{labels[name].to_numpy().mean():.0%}" for name in ("confidence", "if_independent"))
-    text += (
-        f"Labelled {labels.height:,} items, with a mean confidence of {expected}, or {at_best} if errors are "
-    )
-    text += "independent. A bias that all the analysts share shows only against known labels (--gold)."
+    text += confidence_line(labels)
     emit({"labels": labels.to_dicts(), "skills": by_class.to_dicts()} if as_json else {}, as_json, text)
 
 

@@ -15,7 +15,16 @@ if TYPE_CHECKING:
 PORT = 8765
 _URL = f"http://127.0.0.1:{PORT}/"
 Classes = Annotated[list[str] | None, typer.Option(metavar="A,B", help="The classes, between commas.")]
-Url = Annotated[str, typer.Option(help="Where the desk will be served, for the links.")]
+
+
+def _checked(url: str) -> str:
+    """Refuse a bad URL before a project is made, whose lead would then have no link."""
+    from tocsin.console.invitations import check_url
+
+    return check_url(url)
+
+
+Url = Annotated[str, typer.Option(callback=_checked, help="Where the desk will be served, for the links.")]
 
 
 def create(
@@ -36,6 +45,7 @@ def create(
     hold_back: Annotated[
         bool, typer.Option("--hold-back", help="Let analysts wait while others are twice the value.")
     ] = False,
+    url: Url = _URL,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
@@ -59,7 +69,7 @@ def create(
         hold_back=hold_back,
         seed=seed,
     )
-    _announce(project, as_json)
+    _announce(project, url, as_json)
 
 
 def experiment(
@@ -76,6 +86,7 @@ def experiment(
     feedback: Annotated[bool, typer.Option(help="Show the true class after practice too.")] = True,
     classifier: flags.Classifier = "logistic",
     ignore: flags.Ignore = None,
+    url: Url = _URL,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
@@ -100,15 +111,14 @@ def experiment(
         classifier=classifier,
         seed=seed,
     )
-    _announce(project, as_json)
+    _announce(project, url, as_json)
 
 
-def _announce(project: "Project", as_json: bool) -> None:
+def _announce(project: "Project", url: str, as_json: bool) -> None:
     from tocsin.cli.output import emit
 
     with project:
-        project.add("lead", lead=True)
-        people, links = _links(project, ["lead"], _URL)
+        people, links = _links(project, [project.add("lead", lead=True).name], url)
         items, classes = project.items.height, project.settings.classes
     text = f"Made {project.path}: {items:,} items, in the classes {', '.join(classes)}.\n{links}\n"
     text += f"Next: tocsin triage add {project.path} NAME, then tocsin triage serve {project.path}"
@@ -116,15 +126,12 @@ def _announce(project: "Project", as_json: bool) -> None:
 
 
 def _links(project: "Project", names: list[str], url: str) -> tuple[list[dict[str, str]], str]:
-    """Give each of these people a new token."""
     from tocsin.cli.output import table
-    from tocsin.console.tokens import digest, link, new_token
+    from tocsin.console.invitations import invite
 
-    tokens = {name: new_token() for name in names}
-    for name, secret in tokens.items():
-        project.set_digest(name, digest(secret))
-    people = [{"name": name, "token": secret, "link": link(url, secret)} for name, secret in tokens.items()]
-    return people, table(["name", "private link (shown only now)"], [[p["name"], p["link"]] for p in people])
+    people = invite(project, names, url)
+    rows = [[person.name, person.link] for person in people]
+    return [vars(person) for person in people], table(["name", "private link (shown only now)"], rows)
 
 
 def add(
@@ -154,10 +161,8 @@ def add(
     if not wanted and not count:
         raise TocsinError("give names, a --team file, or a --count")
     with Project(path) as project, project.writing():
-        first = len(project.people("NOT lead")) + 1
-        wanted += [(f"participant-{number}", cost) for number in range(first, first + count)]
-        added = [project.add(name, price, allowance=allowance, lead=lead).name for name, price in wanted]
-        people, links = _links(project, added, url)
+        added = project.add_many(wanted, count=count, cost=cost, allowance=allowance, lead=lead)
+        people, links = _links(project, [person.name for person in added], url)
     emit({"people": people}, as_json, links)
 
 
@@ -192,10 +197,8 @@ def budget(path: flags.ProjectFile, amount: float, as_json: Json = False) -> Non
 
     with Project(path) as project:
         project.set_budget(amount)
-        spent = sum(person.spent for person in project.people())
-    emit(
-        {"budget": amount, "spent": spent}, as_json, f"The budget is {amount:g}, of which {spent:g} is spent."
-    )
+        total, spent = project.budget, project.spent
+    emit({"budget": total, "spent": spent}, as_json, f"The budget is {total:g}, of which {spent:g} is spent.")
 
 
 def serve(
@@ -229,36 +232,13 @@ def status(path: flags.ProjectFile, as_json: Json = False) -> None:
     Example: tocsin triage status mail.triage
     """
     from tocsin.cli.output import emit, table
+    from tocsin.report.triage import status_line, status_tables
     from tocsin.triage.desk import Desk, overview
 
     with closing(Desk(path)) as desk:
         view = overview(desk)
-    limit = f" of {view.budget:g}" if view.budget else ""
-    lines = [
-        f"Labelled {view.labelled:,} of {view.items:,} items; {view.disputed:,} disputed. Spent {view.spent:g}{limit}."
-    ]
-    if view.analysts:
-        headers = [
-            "analyst",
-            "cost",
-            "answered",
-            "spent",
-            *(skill.label for skill in view.analysts[0].skills),
-        ]
-        rows = [
-            [
-                a.name,
-                a.cost,
-                a.answered,
-                a.spent,
-                *(f"{s.accuracy:.0%} ({s.low:.0%} to {s.high:.0%})" for s in a.skills),
-            ]
-            for a in view.analysts
-        ]
-        lines.append(table(headers, rows))
-    if view.teams:
-        lines.append(table(list(vars(view.teams[0])), [list(vars(team).values()) for team in view.teams]))
-    emit(vars(view), as_json, "\n\n".join(lines))
+    tables = [table(*rows) for rows in status_tables(view)]
+    emit(vars(view), as_json, "\n\n".join([status_line(view), *tables]))
 
 
 def export(

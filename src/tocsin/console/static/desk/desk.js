@@ -1,11 +1,14 @@
 // Signs in, and starts the page that the token's holder needs.
-import { call, el, fault, setToken, signIn, takeToken } from "../common.js";
+import { call, el, fault, request, setToken, signIn, takeToken } from "../common.js";
 import { label } from "./label.js";
 import { lead } from "./lead.js";
 
 const INVITATION = "Open the link that your lead gave you, or paste your token.";
 
-function signOut() {
+async function signOut() {
+  // If the server is away, the lease runs out by itself.
+  const released = request("api/release", {}).catch(() => {});
+  await Promise.race([released, new Promise((resolve) => setTimeout(resolve, 2000))]);
   setToken(null);
   location.reload();
 }
@@ -24,5 +27,7 @@ async function start() {
   }
 }
 
+// The second click of a double-click would land on the next item's button, unseen.
+addEventListener("click", (event) => event.detail > 1 && event.target.closest("button") && event.stopPropagation(), true);
 addEventListener("hashchange", () => location.reload());
 start();

@@ -1,5 +1,6 @@
 // A lead's page: progress, spending, skills, disagreements and exports.
 import { call, el, fault, figures, number, percent, request, show, table } from "../common.js";
+import { lines } from "./text.js";
 
 const guarded = (action) => () => action().then(() => fault(null), fault);
 
@@ -34,17 +35,32 @@ function analysts(me, view) {
   ];
 }
 
+const settle = (me, item, label) => guarded(() => call("api/gold", { item, label }).then(() => draw(me)));
+
+function sample({ fields }) {
+  const all = fields.map(([name, text]) => [fields.length > 1 && el("div", { className: "soft" }, name), lines(text)]);
+  const texts = fields.map(([name, text]) => (fields.length > 3 ? `${name}: ${text}` : text)).join(" · ");
+  return texts.length > 200 || fields.length > 3 ? el("details", {}, el("summary", {}, lines(`${texts.slice(0, 120)}…`)), all) : all;
+}
+
+function rulings(me, view) {
+  const columns = [
+    ["item", "number", (r) => r.item],
+    ["sample", "prose", sample],
+    ["settled as", "word", (r) => r.label],
+    ["", "word", (r) => el("button", { onclick: settle(me, r.item, null) }, "Undo")],
+  ];
+  return table(columns, view.rulings, "The latest first. A settled item counts as gold; undoing a ruling opens it again.");
+}
+
 function disagreements(me, view) {
   if (!view.disputed) return el("p", {}, "None.");
-  const settle = (item, label) => guarded(() => call("api/gold", { item, label }).then(() => draw(me)));
-  const summary = (fields) => fields.map(([name, text]) => (fields.length > 1 ? `${name}: ${text}` : text)).join(" · ");
-  const sample = (text) => (text.length > 200 ? el("details", {}, el("summary", {}, `${text.slice(0, 120)}…`), text) : text);
   const columns = [
     ["item", "number", (d) => d.item],
-    ["sample", "prose", (d) => sample(summary(d.fields))],
+    ["sample", "prose", sample],
     ["answers", "word", (d) => d.answers.map(([who, label]) => el("div", {}, `${who}: ${label}`))],
     ["likeliest", "word", (d) => `${d.label} (${percent(d.confidence)})`],
-    ["settle as", "", (d) => el("div", { className: "row" }, me.classes.map((label) => el("button", { onclick: settle(d.item, label) }, label)))],
+    ["settle as", "", (d) => el("div", { className: "row" }, me.classes.map((label) => el("button", { onclick: settle(me, d.item, label) }, label)))],
   ];
   return table(columns, view.disagreements, `${number(view.disagreements.length)} of ${number(view.disputed)}, the least sure first. An item is here if its analysts disagree with each other, or with the machine.`);
 }
@@ -78,6 +94,7 @@ async function draw(me) {
     el("h2", {}, "Analysts"),
     analysts(me, view),
     !me.experiment && [el("h2", {}, "Disagreements"), el("div", { id: "disagreements" }, disagreements(me, view))],
+    view.rulings.length > 0 && [el("h2", {}, "Rulings"), el("div", { id: "rulings" }, rulings(me, view))],
   );
 }
 
