@@ -90,7 +90,10 @@ def test_a_repeat_counts_once_and_a_correction_replaces(open_desk, tmp_path):
     assert (overview(desk).answers, overview(desk).spent) == (1, 1)
     labels, answers, *_ = map(read_table, export(desk, tmp_path, ["labels.csv", "answers.csv"]))
     assert labels.row(task.item, named=True)["label"] == "adware"
-    assert answers.select("label", "cost", "replaced").rows() == [("miner", 1, True), ("adware", 0, False)]
+    assert answers.select("label", "cost", "replaced").rows() == [
+        ("miner", 1, "true"),
+        ("adware", 0, "false"),
+    ]
     answers.drop("replaced").write_csv(tmp_path / "answers.csv")  # as the first release wrote it
     assert "replaced" in export(desk, tmp_path, ["answers.csv"])[0].read_text()
 

@@ -11,7 +11,7 @@ from tocsin.core.errors import TocsinError
 from tocsin.triage import DPAL, STRATEGIES, Answers, Learner, Pool, Strategy, Team
 from tocsin.triage.campaign import run_campaign
 from tocsin.triage.classifier import Logistic
-from tocsin.triage.consensus.witness import Witness
+from tocsin.triage.consensus.feature_prior import FeaturePrior
 from tocsin.triage.team import SimulatedCrowd
 
 
@@ -41,17 +41,17 @@ def test_logistic_regression_equals_scikit_learns_on_weighted_rows(blobs, classe
     assert ours.export().predict_proba(features) == pytest.approx(ours.chances(features).T)
 
 
-def test_the_witness_leaves_each_item_out_exactly(blobs):
+def test_the_feature_prior_leaves_each_item_out_exactly(blobs):
     pool, truth = blobs
     items, weights = np.arange(12), np.linspace(0.3, 1, 12)
-    heard, witness = np.eye(3)[truth[:12]].T, Witness(pool, 3)
-    witness.attend(items, weights)
-    scores = witness.listen(heard)
+    given, feature_prior = np.eye(3)[truth[:12]].T, FeaturePrior(pool, 3)
+    feature_prior.set_items(items, weights)
+    scores = feature_prior.fit(given)
     for item in items:
         rest = items != item
-        witness.attend(items[rest], weights[rest])
-        witness.listen(heard[:, rest])
-        assert scores[:, :, item] == pytest.approx(witness.scores(items[[item]])[:, :, 0], abs=1e-4)
+        feature_prior.set_items(items[rest], weights[rest])
+        feature_prior.fit(given[:, rest])
+        assert scores[:, :, item] == pytest.approx(feature_prior.scores(items[[item]])[:, :, 0], abs=1e-4)
 
 
 @pytest.mark.parametrize("name", STRATEGIES)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from tocsin.core.errors import TocsinError
 from tocsin.core.tables import read_table
 from tocsin.triage import Answers, aggregate, dawid_skene
+from tocsin.triage.consensus.accuracy import AccuracyModel
 from tocsin.triage.consensus.skills import information, one_coin
-from tocsin.triage.consensus.standing import Standing
 
 
 def crowd(accuracy, items, seed=0):
@@ -73,10 +73,10 @@ def test_information_is_the_expected_squared_change_by_enumeration():
 
 
 def test_one_juniors_audits_count_for_the_others_and_not_for_the_senior():
-    standing, none = Standing(np.array([1.0, 1.0, 5.0]), 4), np.zeros(0, int)
-    before, wide = standing.estimate(none, none, np.zeros((4, 0)))
+    model, none = AccuracyModel(np.array([1.0, 1.0, 5.0]), 4), np.zeros(0, int)
+    before, wide = model.estimate(none, none, np.zeros((4, 0)))
     known = np.tile(np.eye(4)[:, :1], 40)
-    after, narrow = standing.estimate(np.zeros(40, int), (np.arange(40) >= 12).astype(int), known)
+    after, narrow = model.estimate(np.zeros(40, int), (np.arange(40) >= 12).astype(int), known)
     assert after[0] == pytest.approx(0.3, abs=0.06)
     assert after[1] < before[1] - 0.1
     assert after[2] == pytest.approx(before[2])

@@ -22,7 +22,7 @@ class View:
     """The candidates for the next labels, and what is known of them. `items` are their rows in the pool.
 
     `predicted` is the classifier's (candidates, classes); `belief` adds the answers. `labels` holds the current
-    label of every item in the pool, or -1. `doubt` is the witness's, for strategies that have one.
+    label of every item in the pool, or -1. `doubt` is the feature prior's, for strategies that have one.
     """
 
     pool: Pool

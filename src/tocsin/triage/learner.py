@@ -19,7 +19,7 @@ from tocsin.core.seeds import generator, small_seed
 from tocsin.triage import criteria
 from tocsin.triage.classifier import Classifier, make_model
 from tocsin.triage.consensus.answers import DECLINED, UNKNOWN, Answers
-from tocsin.triage.consensus.beliefs import Beliefs, Judge
+from tocsin.triage.consensus.beliefs import Beliefs, LabelModel
 from tocsin.triage.consensus.skills import information, sureness
 from tocsin.triage.criteria import View
 from tocsin.triage.plan import Plan
@@ -56,7 +56,7 @@ class Learner:
         self.costs = np.asarray(costs, dtype=np.float64)
         self.gold = np.full(pool.size, UNKNOWN) if gold is None else gold
         self.model = make_model(classifier, classes, small_seed(seed, "classifier"))
-        self._judge = Judge(
+        self._label_model = LabelModel(
             pool, classes, self.costs, self.gold, strategy.labels, self.model, strategy.memory
         )
         self._rng = generator(seed, "learner")
@@ -71,14 +71,14 @@ class Learner:
         shares = 0.8 * odds / odds.sum() + 0.2 / max(1, len(odds))
         return dict(zip(self.strategy.criteria, shares.tolist(), strict=True))
 
-    def hire(self, costs: Sequence[float] | Floats) -> None:
+    def set_costs(self, costs: Sequence[float] | Floats) -> None:
         """Change the costs, or add analysts at the end. Call `update` next."""
         self.costs = np.asarray(costs, dtype=np.float64)
-        self._judge.hire(self.costs)
+        self._label_model.set_costs(self.costs)
 
     def update(self, answers: Answers) -> Beliefs:
         """Estimate labels and skills, and train the classifier."""
-        self.answers, self.beliefs = answers, self._judge.update(answers)
+        self.answers, self.beliefs = answers, self._label_model.update(answers)
         if self.strategy.dynamic and self._last is not None:
             self._reward(*self._last)
         self._last = None
@@ -132,7 +132,7 @@ class Learner:
 
     def _candidates(self, allowed: Bools | None) -> tuple[View, Bools, Ints]:
         """Every item that someone may still be asked, or in a large pool a fresh sample of them."""
-        answers, beliefs, witness = self.answers, self.beliefs, self._judge.witness
+        answers, beliefs, feature_prior = self.answers, self.beliefs, self._label_model.feature_prior
         open_pairs = np.ones((self.pool.size, len(self.costs)), bool) if allowed is None else allowed.copy()
         open_pairs[answers.item, answers.analyst] = False
         usable = np.asarray(open_pairs.any(axis=1))
@@ -148,8 +148,10 @@ class Learner:
         predicted = (
             self.model.chances(self.pool.features[items]) if len(items) else np.zeros((self.classes, 0))
         )
-        belief = self._with_answers(items, predicted if witness is None else witness.chances(items))
-        doubt = None if witness is None else witness.doubt(items)
+        belief = self._with_answers(
+            items, predicted if feature_prior is None else feature_prior.chances(items)
+        )
+        doubt = None if feature_prior is None else feature_prior.doubt(items)
         shown = belief if self.pool.blank else predicted
         view = View(self.pool, items, shown.T, belief.T, labels, beliefs.skills, doubt)
         given = answers.item[answers.label != DECLINED]

@@ -6,11 +6,11 @@ import numpy as np
 
 from tocsin.core.arrays import Bools, Floats, Ints
 from tocsin.triage.classifier import Model
+from tocsin.triage.consensus.accuracy import AccuracyModel, by_class
 from tocsin.triage.consensus.answers import DECLINED, UNKNOWN, Answers
 from tocsin.triage.consensus.confidence import confidence
+from tocsin.triage.consensus.feature_prior import FeaturePrior
 from tocsin.triage.consensus.skills import Agreement, Skills, information, normalise, one_coin
-from tocsin.triage.consensus.standing import Standing, by_class
-from tocsin.triage.consensus.witness import Witness
 from tocsin.triage.pool import Pool
 
 SETTLED = 0.95
@@ -45,19 +45,19 @@ class Beliefs:
         return dict(zip(self.items[sure].tolist(), self.posterior.argmax(axis=0)[sure].tolist(), strict=True))
 
 
-class Judge:
+class LabelModel:
     """`labels` is a strategy's: vote, agreement or guesses. `update` trains `model` in place."""
 
     def __init__(
         self, pool: Pool, classes: int, costs: Floats, gold: Ints, labels: str, model: Model, memory: float
     ) -> None:
         self.pool, self.classes, self.gold, self.labels, self.model = pool, classes, gold, labels, model
-        self.witness = None if labels == "vote" else Witness(pool, classes)
+        self.feature_prior = None if labels == "vote" else FeaturePrior(pool, classes)
         self.memory = memory
-        self.hire(costs)
+        self.set_costs(costs)
 
-    def hire(self, costs: Floats) -> None:
-        self._analysts, self._standing = len(costs), Standing(costs, self.classes)
+    def set_costs(self, costs: Floats) -> None:
+        self._analysts, self._accuracy = len(costs), AccuracyModel(costs, self.classes)
 
     def update(self, answers: Answers) -> Beliefs:
         items = np.union1d(answers.item, np.flatnonzero(self.gold != UNKNOWN))
@@ -67,7 +67,7 @@ class Judge:
         votes = agreement.votes()
         # Everyone starts level, every time. From the last estimate, EM would defend whoever it trusted first.
         level = one_coin(np.full(self._analysts, _LEVEL + (1 - _LEVEL) / self.classes), self.classes)
-        if self.witness is None:
+        if self.feature_prior is None:
             # These strategies go by the vote. For skills, the last classifier is the check on each answer.
             prior = np.log(self.model.chances(self.pool.features[items]) + 1e-3)
             checked = normalise(agreement.likelihood(level) + prior)
@@ -75,7 +75,9 @@ class Judge:
             skills = agreement.skills(agreement.confusion(checked), checked)
             unaided = agreement.unaided(posterior, prior)
         else:
-            posterior, unaided, skills, spread = self._with_witness(agreement, items, level, self.witness)
+            posterior, unaided, skills, spread = self._with_feature_prior(
+                agreement, items, level, self.feature_prior
+            )
         sure = confidence(local, skills.confusion, unaided, self.gold[items])
         skills = agreement.doubted(skills, posterior, sure)
         beliefs = Beliefs(items, posterior, np.flatnonzero(votes.any(axis=0)), skills, spread, sure)
@@ -83,28 +85,28 @@ class Judge:
             self._train(beliefs)
         return beliefs
 
-    def _with_witness(
-        self, agreement: Agreement, items: Ints, confusion: Floats, witness: Witness
+    def _with_feature_prior(
+        self, agreement: Agreement, items: Ints, confusion: Floats, feature_prior: FeaturePrior
     ) -> tuple[Floats, Floats, Skills, Floats]:
         """The posterior, the same without the gold, the skills, and their spread."""
         answers = agreement.answers
         given = np.flatnonzero(answers.label != DECLINED)
         for step in range(_ROUNDS + 1):
             if step in (0, _ROUNDS - 2):
-                witness.attend(items, self._worth(answers, confusion, items))
+                feature_prior.set_items(items, self._worth(answers, confusion, items))
             likelihood = agreement.likelihood(confusion)
-            # The witness hears the analysts alone. If it heard its own opinion, a mistake would confirm itself.
-            scores = witness.listen(normalise(likelihood))
-            posterior = normalise(likelihood + witness.log_prior(scores))
+            # The prior is fitted to the answers alone. If to its own output, a mistake would confirm itself.
+            scores = feature_prior.fit(normalise(likelihood))
+            posterior = normalise(likelihood + feature_prior.log_prior(scores))
             others = agreement.without_each(confusion, posterior)
             evidence = agreement.evidence(posterior, others)
             if step < _ROUNDS:
-                witness.calibrate(scores, posterior)
-                overall, spread = self._standing.estimate(
+                feature_prior.calibrate(scores, posterior)
+                overall, spread = self._accuracy.estimate(
                     answers.analyst[given], answers.label[given], others[:, given], agreement.recency[given]
                 )
                 confusion = by_class(agreement.counts(posterior), overall, confusion, evidence)
-        unaided = agreement.unaided(posterior, witness.log_prior(scores))
+        unaided = agreement.unaided(posterior, feature_prior.log_prior(scores))
         return posterior, unaided, Skills(confusion, evidence, agreement.willingness(posterior)), spread
 
     def _worth(self, answers: Answers, confusion: Floats, items: Ints) -> Floats:
@@ -119,9 +121,9 @@ class Judge:
 
     def _train(self, beliefs: Beliefs) -> None:
         rows, targets = beliefs.items[beliefs.labelled], beliefs.posterior[:, beliefs.labelled]
-        if self.labels == "guesses" and self.witness is not None and not self.pool.blank:
+        if self.labels == "guesses" and self.feature_prior is not None and not self.pool.blank:
             rest = np.setdiff1d(self.pool.anchors[:: -(-len(self.pool.anchors) // _GUESSES)], beliefs.items)
-            guesses = self.witness.chances(rest) ** 2  # sharpened, or they would only smooth
+            guesses = self.feature_prior.chances(rest) ** 2  # sharpened, or they would only smooth
             rows = np.concatenate([rows, rest])
             targets = np.hstack([targets, _GUESS_WEIGHT * guesses / guesses.sum(axis=0)])
         self.model.fit(self.pool.features[rows], np.ascontiguousarray(targets))

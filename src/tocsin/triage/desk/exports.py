@@ -13,29 +13,29 @@ from tocsin.core.files import AnyPath, atomic_write, refuse_overwrite
 from tocsin.core.tables import read_table, write_csv
 from tocsin.core.times import iso
 from tocsin.triage.consensus.answers import DECLINED, UNKNOWN, Answers
-from tocsin.triage.desk.crew import Crew
-from tocsin.triage.desk.overview import crew_skills
+from tocsin.triage.desk.overview import team_skills
 from tocsin.triage.desk.service import Desk
+from tocsin.triage.desk.team_state import TeamState
 
 _CURVE_POINTS = 10
 
 
 def label_table(desk: Desk) -> pl.DataFrame:
     """The project's table, with each row's label, its confidence, where it came from, and its answers."""
-    crew = desk.crew(0)
-    with crew.lock:
-        crew.refresh()
+    state = desk.team_state(0)
+    with state.lock:
+        state.refresh()
         chances, answers, trained = (
-            crew.learner.chances(),
-            crew.learner.answers,
-            len(crew.learner.beliefs.labelled),
+            state.learner.chances(),
+            state.learner.answers,
+            len(state.learner.beliefs.labelled),
         )
-        sure = crew.learner.confidence()
-        upheld = np.bincount(answers.item[crew.learner.upheld()], minlength=desk.pool.size) > 0
+        sure = state.learner.confidence()
+        upheld = np.bincount(answers.item[state.learner.upheld()], minlength=desk.pool.size) > 0
     opinions = np.bincount(answers.item[answers.label != DECLINED], minlength=desk.pool.size)
     guessed = "model" if trained and not desk.pool.blank else "none"
     source = np.select(
-        [crew.gold != UNKNOWN, upheld, opinions > 0, ~crew.askable],
+        [state.gold != UNKNOWN, upheld, opinions > 0, ~state.askable],
         ["gold", "analysts", "overruled", "none"],
         guessed,
     )
@@ -93,19 +93,20 @@ def answer_table(desk: Desk) -> pl.DataFrame:
     )
 
 
-def _crews(desk: Desk) -> list[Crew]:
-    crews = [
-        desk.crew(team) for team in sorted({0, *(person.team for person in desk.project.people("NOT lead"))})
+def _states(desk: Desk) -> list[TeamState]:
+    states = [
+        desk.team_state(team)
+        for team in sorted({0, *(person.team for person in desk.project.people("NOT lead"))})
     ]
     desk.refresh()
-    return crews
+    return states
 
 
 def skills_table(desk: Desk) -> pl.DataFrame:
     people, tables = desk.project.people("NOT lead"), []
-    for crew in _crews(desk):
-        names = [person.name for person in people if person.team == crew.team]
-        tables.append(crew_skills(desk, crew, names))
+    for state in _states(desk):
+        names = [person.name for person in people if person.team == state.team]
+        tables.append(team_skills(desk, state, names))
     return pl.concat(tables)
 
 
@@ -113,15 +114,15 @@ def curve_table(desk: Desk) -> pl.DataFrame:
     """For each team of an experiment, the classifier's test accuracy as its answers came in."""
     assert desk.creatures is not None
     rows = []
-    for crew in _crews(desk):
-        with crew.lock:
-            answers, learner = crew.learner.answers, crew.new_learner(crew.learner.costs)
-        strategy = desk.project.settings.strategy_of(crew.team)
+    for state in _states(desk):
+        with state.lock:
+            answers, learner = state.learner.answers, state.new_learner(state.learner.costs)
+        strategy = desk.project.settings.strategy_of(state.team)
         for count in np.unique(np.linspace(0, len(answers.item), _CURVE_POINTS + 1).astype(int))[1:].tolist():
             learner.update(Answers(answers.item[:count], answers.analyst[:count], answers.label[:count]))
             cost = float(learner.costs[answers.analyst[:count]].sum())
             rows.append(
-                (crew.team, strategy, count, cost, round(desk.creatures.test_accuracy(learner.model), 4))
+                (state.team, strategy, count, cost, round(desk.creatures.test_accuracy(learner.model), 4))
             )
     schema = {"team": int, "strategy": str, "answers": int, "cost": float, "test_accuracy": float}
     return pl.DataFrame(rows, schema, orient="row")
@@ -132,9 +133,9 @@ def write_model(desk: Desk, path: Path) -> None:
     import skops.io
     from sklearn.pipeline import Pipeline
 
-    crew = desk.crew(0)
-    with crew.lock:
-        classifier = copy.deepcopy(crew.learner.model.export())
+    state = desk.team_state(0)
+    with state.lock:
+        classifier = copy.deepcopy(state.learner.model.export())
     classifier.classes_ = np.array(desk.project.settings.classes)[classifier.classes_]
     with atomic_write(path) as file:
         file.write(skops.io.dumps(Pipeline([("features", desk.encoder), ("classifier", classifier)])))
@@ -152,7 +153,7 @@ def available(desk: Desk) -> list[str]:
     """The files that this project can export now. A model needs features, and a label to learn from."""
     if desk.creatures:
         return ["answers.csv", "skills.csv", "curves.csv"]
-    trained = desk.encoder is not None and len(_crews(desk)[0].learner.beliefs.labelled) > 0
+    trained = desk.encoder is not None and len(_states(desk)[0].learner.beliefs.labelled) > 0
     return ["labels.csv", "answers.csv", "skills.csv", *["model.skops"] * trained]
 
 

@@ -8,9 +8,9 @@ import polars as pl
 from tocsin.core.intervals import wilson_interval
 from tocsin.triage.consensus.answers import DECLINED, UNKNOWN
 from tocsin.triage.crowd import skill_table
-from tocsin.triage.desk.crew import Crew
 from tocsin.triage.desk.project import Person
 from tocsin.triage.desk.service import Desk
+from tocsin.triage.desk.team_state import TeamState
 
 _DISAGREEMENTS = 100
 _GALLERY = 8
@@ -27,7 +27,7 @@ class Skill:
 
 
 @dataclass(frozen=True)
-class Standing:
+class AnalystSummary:
     """`worth` is the value per unit cost of the analyst's next answer, as a share of the team's best."""
 
     name: str
@@ -89,7 +89,7 @@ class Overview:
     spent: float
     budget: float | None
     weights: dict[str, float]
-    analysts: list[Standing]
+    analysts: list[AnalystSummary]
     disputed: int
     disagreements: list[Disagreement]
     teams: list[TeamResult]
@@ -100,24 +100,24 @@ def overview(desk: Desk) -> Overview:
     settings, people = desk.project.settings, desk.project.people("NOT lead")
     analysts, teams, labelled = [], [], np.zeros(desk.pool.size, bool)
     for team in sorted({0, *(person.team for person in people)}):
-        crew, members = desk.crew(team), [person for person in people if person.team == team]
-        with crew.lock:
-            crew.refresh()
-            beliefs = crew.learner.beliefs
+        state, members = desk.team_state(team), [person for person in people if person.team == team]
+        with state.lock:
+            state.refresh()
+            beliefs = state.learner.beliefs
             labelled[beliefs.items[beliefs.labelled]] = True
-            analysts += _standings(desk, crew, members)
+            analysts += _summaries(desk, state, members)
             if desk.creatures and members:
-                teams.append(_team_result(desk, crew, members))
-    crew = desk.crew(0)
-    with crew.lock:
-        disputed, disagreements = (0, []) if desk.creatures else _disagreements(desk, crew)
-        weights = {} if desk.creatures else crew.learner.weights
+                teams.append(_team_result(desk, state, members))
+    state = desk.team_state(0)
+    with state.lock:
+        disputed, disagreements = (0, []) if desk.creatures else _disagreements(desk, state)
+        weights = {} if desk.creatures else state.learner.weights
     rulings = [] if desk.creatures else desk.project.rulings()
     return Overview(
         title=settings.title,
-        items=int(crew.askable.sum()),
+        items=int(state.askable.sum()),
         labelled=int(labelled.sum()),
-        gold=int((crew.gold != UNKNOWN).sum()),
+        gold=int((state.gold != UNKNOWN).sum()),
         answers=sum(person.answered for person in people),
         spent=sum(person.spent for person in people),
         budget=desk.project.budget,
@@ -130,10 +130,10 @@ def overview(desk: Desk) -> Overview:
     )
 
 
-def crew_skills(desk: Desk, crew: Crew, names: list[str]) -> pl.DataFrame:
+def team_skills(desk: Desk, state: TeamState, names: list[str]) -> pl.DataFrame:
     """By analyst and class. An experiment knows the truth, so there the answers after practice are counted."""
-    classes, answers = desk.project.settings.classes, crew.learner.answers
-    table = skill_table(crew.learner.beliefs.skills, names, classes)
+    classes, answers = desk.project.settings.classes, state.learner.answers
+    table = skill_table(state.learner.beliefs.skills, names, classes)
     if desk.creatures is None:
         return table
     truth = desk.creatures.truth[answers.item]
@@ -155,13 +155,13 @@ def crew_skills(desk: Desk, crew: Crew, names: list[str]) -> pl.DataFrame:
     )
 
 
-def _standings(desk: Desk, crew: Crew, members: list[Person]) -> list[Standing]:
-    answers, worth = crew.learner.answers, crew.outlook.worth
+def _summaries(desk: Desk, state: TeamState, members: list[Person]) -> list[AnalystSummary]:
+    answers, worth = state.learner.answers, state.snapshot.worth
     declined = np.bincount(answers.analyst[answers.label == DECLINED], minlength=len(members))
-    table = crew_skills(desk, crew, [person.name for person in members])
+    table = team_skills(desk, state, [person.name for person in members])
     rows = table.select("class", "accuracy", "low", "high").iter_slices(len(desk.project.settings.classes))
     return [
-        Standing(
+        AnalystSummary(
             *(person.name, person.team, person.active, person.cost, person.answered),
             declined=int(declined[person.seat]),
             spent=person.spent,
@@ -172,25 +172,25 @@ def _standings(desk: Desk, crew: Crew, members: list[Person]) -> list[Standing]:
     ]
 
 
-def _team_result(desk: Desk, crew: Crew, members: list[Person]) -> TeamResult:
+def _team_result(desk: Desk, state: TeamState, members: list[Person]) -> TeamResult:
     assert desk.creatures is not None
-    answers, truth = crew.learner.answers, desk.creatures.truth
+    answers, truth = state.learner.answers, desk.creatures.truth
     human = machine = None
     if len(answers.item):
         human = float((answers.label == truth[answers.item]).mean())
-        machine = desk.creatures.test_accuracy(crew.learner.model)
-    strategy, spent = desk.project.settings.strategy_of(crew.team), sum(person.spent for person in members)
-    return TeamResult(crew.team, strategy, len(members), len(answers.item), spent, human, machine)
+        machine = desk.creatures.test_accuracy(state.learner.model)
+    strategy, spent = desk.project.settings.strategy_of(state.team), sum(person.spent for person in members)
+    return TeamResult(state.team, strategy, len(members), len(answers.item), spent, human, machine)
 
 
-def _disagreements(desk: Desk, crew: Crew) -> tuple[int, list[Disagreement]]:
-    answers, classes = crew.learner.answers, desk.project.settings.classes
+def _disagreements(desk: Desk, state: TeamState) -> tuple[int, list[Disagreement]]:
+    answers, classes = state.learner.answers, desk.project.settings.classes
     names = [person.name for person in desk.project.people("team = 0")]
-    given = (answers.label != DECLINED) & (crew.gold[answers.item] == UNKNOWN)
-    disputed = np.unique(answers.item[given & ~crew.learner.upheld()])
+    given = (answers.label != DECLINED) & (state.gold[answers.item] == UNKNOWN)
+    disputed = np.unique(answers.item[given & ~state.learner.upheld()])
     if not len(disputed):
         return 0, []
-    chances, sure, found = crew.learner.chances(disputed), crew.learner.confidence()[disputed], []
+    chances, sure, found = state.learner.chances(disputed), state.learner.confidence()[disputed], []
     for place in sure.argsort()[:_DISAGREEMENTS]:
         item = int(disputed[place])
         rows = np.flatnonzero(given & (answers.item == item))

@@ -17,8 +17,8 @@ from tocsin.core.tables.cells import type_columns
 from tocsin.core.times import iso
 from tocsin.triage.consensus.answers import DECLINED
 from tocsin.triage.desk.creatures import Creatures
-from tocsin.triage.desk.crew import Crew
 from tocsin.triage.desk.project import Person, Project
+from tocsin.triage.desk.team_state import TeamState
 from tocsin.triage.features import feature_columns, fit_encoder
 from tocsin.triage.pool import Pool
 
@@ -82,11 +82,11 @@ class Desk:
             self.encoder, features = None, np.zeros((items.height, 1))
         self.pool = Pool(features, settings.seed)
         self._shown = items[settings.shown].fill_null("").rechunk()
-        self._crews: dict[int, Crew] = {}
-        self._hiring = threading.Lock()
+        self._states: dict[int, TeamState] = {}
+        self._states_lock = threading.Lock()
         self._news, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._keep_learning, daemon=True)
-        self.crew(0)
+        self.team_state(0)
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -102,16 +102,16 @@ class Desk:
             self._thread.join()
         self.project.close()
 
-    def crew(self, team: int) -> Crew:
-        with self._hiring:
-            if team not in self._crews:
+    def team_state(self, team: int) -> TeamState:
+        with self._states_lock:
+            if team not in self._states:
                 askable = self.creatures.askable if self.creatures else filled_rows(self.project.items)
-                self._crews[team] = Crew(self.project, team, self.pool, askable)
-            return self._crews[team]
+                self._states[team] = TeamState(self.project, team, self.pool, askable)
+            return self._states[team]
 
     def refresh(self) -> None:
-        for crew in list(self._crews.values()):
-            crew.refresh()
+        for state in list(self._states.values()):
+            state.refresh()
 
     def fields(self, item: int) -> list[tuple[str, str]]:
         """The columns that analysts see, each with the item's text."""
@@ -130,18 +130,18 @@ class Desk:
 
     def next_at_once(self, person: Person) -> Turn | None:
         """As `next`, or None where that would have to wait for learning."""
-        crew = self._crews.get(person.team)
-        return self._turn(person, crew) if crew else None
+        state = self._states.get(person.team)
+        return self._turn(person, state) if state else None
 
     def next(self, person: Person) -> Turn:
         """Lease an item to an analyst, or renew the lease that they hold."""
         if person.lead:
             raise Conflict("a lead does not label; add an analyst for that")
-        crew = self.crew(person.team)
-        turn = self._turn(person, crew)
+        state = self.team_state(person.team)
+        turn = self._turn(person, state)
         if turn is None:  # the plan has run out, but it may only be stale
-            crew.refresh(force=True)
-            turn = self._turn(person, crew)
+            state.refresh(force=True)
+            turn = self._turn(person, state)
         if turn is not None:
             return turn
         others = "SELECT 1 FROM leases JOIN people ON id = person WHERE team = ? AND expires > ?"
@@ -164,7 +164,7 @@ class Desk:
         [(last,)] = self.project.rows("SELECT max(answered) FROM answers WHERE person = ?", person.id)
         return iso(int((last + design.rest) * 1e6)) if time.time() < last + design.rest else None
 
-    def _turn(self, person: Person, crew: Crew) -> Turn | None:
+    def _turn(self, person: Person, state: TeamState) -> Turn | None:
         with self.project.writing(durable=False) as database:
             person, now = self.project.people("id = ?", person.id)[0], time.time()
             if pause := self._pause(person, now):
@@ -175,12 +175,12 @@ class Desk:
             )
             if held and (held[0][3] > now or self._is_free(held[0][1], person, now, since=held[0][2])):
                 lease, item, issued, _ = held[0]
-            elif self._held_back(person, crew, now):
+            elif self._held_back(person, state, now):
                 return Turn("wait")
             else:
                 lease, item, issued = (
                     secrets.token_urlsafe(12),
-                    next(self._offers(person, crew, now), None),
+                    next(self._offers(person, state, now), None),
                     now,
                 )
             if item is None:
@@ -221,9 +221,9 @@ class Desk:
         leased = dict(self.project.rows("SELECT person, cost FROM leases WHERE expires > ?", now))
         return Turn("wait") if person.id not in leased and left - sum(leased.values()) < price else None
 
-    def _held_back(self, person: Person, crew: Crew, now: float) -> bool:
+    def _held_back(self, person: Person, state: TeamState, now: float) -> bool:
         """Whether someone who is at the desk now is much better value."""
-        worth = crew.outlook.worth
+        worth = state.snapshot.worth
         if not self.project.settings.hold_back or person.seat >= len(worth):
             return False
         working = self.project.rows(
@@ -231,15 +231,15 @@ class Desk:
         )
         return any(seat < len(worth) and worth[person.seat] < _HOLD_BACK * worth[seat] for (seat,) in working)
 
-    def _offers(self, person: Person, crew: Crew, now: float) -> Iterator[int]:
+    def _offers(self, person: Person, state: TeamState, now: float) -> Iterator[int]:
         if self._practising(person):
             yield person.answered
-        outlook = crew.outlook
-        while (item := outlook.plan.take_for(person.seat)) is not None:
-            if self._is_free(item, person, now, after=outlook.seen):
+        snapshot = state.snapshot
+        while (item := snapshot.plan.take_for(person.seat)) is not None:
+            if self._is_free(item, person, now, after=snapshot.seen):
                 yield item
-        while outlook.spare:
-            if self._is_free(item := outlook.spare.pop(), person, now, after=0):
+        while snapshot.spare:
+            if self._is_free(item := snapshot.spare.pop(), person, now, after=0):
                 yield item
 
     def _is_free(self, item: int, person: Person, now: float, *, after: int = 0, since: float = 0) -> bool:
@@ -315,4 +315,4 @@ class Desk:
         design = self.project.settings.experiment
         if design and self.creatures:
             return int(self.creatures.truth[item]) if design.feedback or self._practising(person) else None
-        return self._crews[person.team].outlook.settled.get(item) if person.team in self._crews else None
+        return self._states[person.team].snapshot.settled.get(item) if person.team in self._states else None

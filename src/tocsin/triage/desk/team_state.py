@@ -18,7 +18,7 @@ _CLOSED = 0.99  # the least posterior at which an item may get no further opinio
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Snapshot:
     """What requests are served from, while the next one is being computed.
 
     It has seen the answers up to the id `seen`. `spare` holds the items that nobody had been asked about, in a
@@ -32,10 +32,10 @@ class Outlook:
     seen: int
 
 
-class Crew:
-    """Hold `lock` to use `learner`. `outlook` is replaced whole, so it needs no lock."""
+class TeamState:
+    """Hold `lock` to use `learner`. `snapshot` is replaced whole, so it needs no lock."""
 
-    outlook: Outlook
+    snapshot: Snapshot
 
     def __init__(self, project: Project, team: int, pool: Pool, askable: Bools) -> None:
         self.project, self.team, self.pool, self.askable = project, team, pool, askable
@@ -67,10 +67,10 @@ class Crew:
         with self.lock:
             news = self._read()
             people = self.project.people("team = ?", self.team)  # second, so that each answer has its author
-            if hired := len(people) != self._seats:
-                self.learner.hire([person.cost for person in people] or [1.0])
+            if joined := len(people) != self._seats:
+                self.learner.set_costs([person.cost for person in people] or [1.0])
                 self._seats = len(people)
-            if news or hired:
+            if news or joined:
                 self.learner.update(Answers(*self._rows.T))
             elif not force:
                 return
@@ -86,7 +86,7 @@ class Crew:
             fresh[self.learner.beliefs.items] = False
             spare = self._shuffled[fresh[self._shuffled]][:20_000].tolist()
             settled = self.learner.beliefs.settled() if self.strategy.teach else {}
-            self.outlook = Outlook(plan, plan.worth(), spare, settled, self._seen)
+            self.snapshot = Snapshot(plan, plan.worth(), spare, settled, self._seen)
 
     def _read(self) -> bool:
         design = self.project.settings.experiment

@@ -20,7 +20,7 @@ _ECHO = 0.9
 _SURE = 0.7  # evidence this sure counts in full
 
 
-class Standing:
+class AccuracyModel:
     """The prior: an analyst who costs five times the cheapest is probably good, and nobody is worse than chance."""
 
     def __init__(self, costs: Floats, classes: int) -> None:
@@ -42,7 +42,7 @@ class Standing:
     ) -> tuple[Floats, Floats]:
         """Posterior means and deviations. `others[class, answer]` is what the other evidence says of each item.
 
-        An answer counts as far as that evidence is sure: a faint witness takes its own faults for the analyst's.
+        An answer counts as far as that evidence is sure: a weak prior takes its own faults for the analyst's.
         """
         backing = others[label, np.arange(len(label))]
         weights = recency * np.minimum(1, sureness(others.T) / _SURE)

@@ -1,4 +1,4 @@
-"""The machine as one more witness: what the other items say of an item's class.
+"""A prior from the features: what the other items say of an item's class.
 
 Agreement between analysts costs a second fee; agreement with the neighbours is free. Two ridge regressions, on
 the principal components and on the neighbour graph's modes, predict each answered item with that item left
@@ -17,8 +17,8 @@ _TRUST_SPREAD = 1.5  # of the prior, as a share of the usual trust
 _INTERCEPT = 0.2
 
 
-class Witness:
-    """Fit with `attend`, then `listen` and `calibrate` in turn. Scores have the axes (view, class, item)."""
+class FeaturePrior:
+    """Call `set_items`, then `fit` and `calibrate` in turn. Scores have the axes (view, class, item)."""
 
     def __init__(self, pool: Pool, classes: int) -> None:
         constant = np.full((pool.size, 1), _INTERCEPT)
@@ -26,10 +26,10 @@ class Witness:
         self.classes = classes
         self.usual = np.log(classes + 1.0)
         self.trust = np.full(2, self.usual)
-        self.attend(np.zeros(0, np.int64), np.zeros(0))
-        self.listen(np.zeros((classes, 0)))
+        self.set_items(np.zeros(0, np.int64), np.zeros(0))
+        self.fit(np.zeros((classes, 0)))
 
-    def attend(self, items: Ints, weights: Floats) -> None:
+    def set_items(self, items: Ints, weights: Floats) -> None:
         """Take these items as the evidence, each with a weight from 0 to 1."""
         self._weights = weights
         self._whiteners, self._white, self._leverage = [], [], []
@@ -42,7 +42,7 @@ class Witness:
             self._white.append(white)
             self._leverage.append(np.einsum("ij,ij->i", white, white) * weights)
 
-    def listen(self, posterior: Floats) -> Floats:
+    def fit(self, posterior: Floats) -> Floats:
         """Learn the items' classes, and return each item's scores as the others alone give them.
 
         A doubtful answer's posterior is already drawn towards even. Dividing by the weight undoes that once.
@@ -68,7 +68,7 @@ class Witness:
         self.trust = np.maximum(0, self.trust + np.clip(step, -2, 2))
 
     def scores(self, items: Ints) -> Floats:
-        """The scores of items that it has not attended to."""
+        """The scores of items that it was not fitted to."""
         fits = zip(self._slopes, self._whiteners, self.views, strict=True)
         return np.stack(
             [(slopes @ whitener.T).astype(np.float32) @ view[items].T for slopes, whitener, view in fits]
