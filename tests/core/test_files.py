@@ -10,7 +10,14 @@ from hypothesis import strategies as st
 
 from tocsin.core.errors import TocsinError
 from tocsin.core.examples import copy_examples
-from tocsin.core.files import atomic_write, load_versioned, refuse_overwrite, save_versioned, write_text
+from tocsin.core.files import (
+    atomic_write,
+    kind_of,
+    load_versioned,
+    refuse_overwrite,
+    save_versioned,
+    write_text,
+)
 
 
 def mode(path):
@@ -112,3 +119,22 @@ def test_examples_keep_a_users_changes(cli, tmp_path):
     assert f"Kept your {first}" in cli("examples", tmp_path).out
     again = copy_examples(tmp_path)
     assert (again.written, len(again.unchanged), again.kept[0].read_text()) == ([], len(others), "mine")
+
+
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        ('{\n  "tocsin": "network policy", and the rest is not read', "network policy"),
+        ('\ufeff{"tocsin":"policy"}', "policy"),
+        ('{"a": {"tocsin": "inner"}, "b": "' + "x" * 50_000 + '", "tocsin": "policy"}', "policy"),
+        ('{"rules": {"tocsin": "inner"}}', None),
+        ('{"a": 1}\n{"tocsin": "policy"}\n', None),
+        ('{"tocsin": 3}', None),
+        ("stops: 3", None),
+        ("", None),
+    ],
+    ids=range(8),
+)
+def test_the_kind_of_a_file_is_told_without_loading_it(tmp_path, content, kind):
+    (tmp_path / "file").write_bytes(content.encode())
+    assert (kind_of(tmp_path / "file"), kind_of(tmp_path), kind_of(tmp_path / "absent")) == (kind, None, None)

@@ -1,15 +1,17 @@
 """Write files whole or not at all, and keep stored files readable by later releases."""
 
+import codecs
 import hashlib
 import json
 import os
+import re
 import stat
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from tocsin.core.config.documents import read_json
+from tocsin.core.config.documents import MAX_BYTES, read_json
 from tocsin.core.errors import TocsinError
 from tocsin.core.jsonable import jsonable
 
@@ -122,9 +124,20 @@ def save_versioned(
 
 
 def kind_of(path: AnyPath) -> str | None:
-    """The kind that a file of `save_versioned` says it is."""
-    stored = read_json(path) if Path(path).is_file() else None
-    return stored.get(_KIND) if isinstance(stored, dict) else None
+    """The kind that a file of `save_versioned` says it is, or None for any other file. Its loader finds the faults."""
+    if not Path(path).is_file():  # a pipe could be read only once
+        return None
+    with suppress(OSError, TocsinError), Path(path).open("rb") as file:
+        start = file.read(2**15).removeprefix(codecs.BOM_UTF8).lstrip()
+        if first := re.match(rb'\{\s*"%s"\s*:\s*"([a-z ]+)"' % _KIND.encode(), start):
+            return first[1].decode()
+        # A tool may have sorted the keys. JSON Lines, and documents without the key, are not worth parsing.
+        one_object = start.startswith(b"{") and not re.search(rb"\}\s*\n\s*\{", start)
+        if one_object and f'"{_KIND}"'.encode() in start + file.read(MAX_BYTES):
+            stored = read_json(path)
+            kind = stored.get(_KIND) if isinstance(stored, dict) else None
+            return kind if isinstance(kind, str) else None
+    return None
 
 
 def load_versioned(
