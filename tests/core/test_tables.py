@@ -106,7 +106,7 @@ def test_codes_keep_their_zeros_and_markers_are_missing(read):
         (b"PK\x03\x04", "workbook"),
         (gzip.compress(CLEAN.encode())[:-12], "gzip data is cut short"),
         (b"PAR1 and no more", "Parquet"),
-        ("a,b\n1,2\n\n3,4,5\n6,7\n", "line 4: found 3 cells; expected 2"),
+        ("a,b\n1,2\n\n3,4,5\n6,7\n", "line 4: found 3 cells in '3,4,5'; expected 2"),
         ('a,b\n1,"open\n2,3\n', "line 2: a quotation mark is never closed"),
         ('{"a":1}\n{"a":\n', "line 2: not valid JSON"),
     ],
@@ -211,3 +211,24 @@ def test_a_small_gzip_of_a_huge_table_is_refused(tmp_path, line, count, limit):
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(line * count, 1))
     with pytest.raises(TocsinError, match=f"limit of [0-9,]+ {limit}"):
         read_table(tmp_path / "t.csv.gz")
+
+
+@pytest.mark.parametrize(
+    ("row", "cells"),
+    [
+        ('5" disk,6" disk', ('5" disk', '6" disk')),
+        ('"x"y"z",b', ('"x"y"z"', "b")),
+        (' "a, b" ,""', ("a, b", None)),
+        ('\t"a"\xa0,b', ("a", "b")),
+        ('"",b', (None, "b")),
+        ('a,b,, ,""', ("a", "b")),
+        ("x^,\0", ("x^", "\0")),  # which starts like a zlib stream
+    ],
+)
+def test_rows_that_polars_alone_would_refuse_or_misread(read, row, cells):
+    assert read(f"p,q\n{row}\n{row}\nc,d\n", header=True).rows() == [cells, cells, ("c", "d")]
+
+
+def test_a_value_far_beyond_the_last_column_is_not_lost(read):
+    with pytest.raises(TocsinError, match=r"line 304: found 5 cells in '3,4,,,5'"):
+        read('a,b\n"x,\ny",2\n' + "1,2,\n" * 300 + "3,4,,,5\n")

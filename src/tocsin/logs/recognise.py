@@ -7,7 +7,7 @@ import polars as pl
 
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.tables import optional_column
-from tocsin.core.tables.delimited import SEPARATORS
+from tocsin.core.tables.layout import find_separators
 from tocsin.logs.envelopes import container, syslog
 from tocsin.logs.envelopes.csvlines import CsvParser, header_names
 from tocsin.logs.envelopes.fields import Fields
@@ -70,9 +70,7 @@ class Recogniser:
 
     def _csv(self, line: str) -> CsvParser | None:
         """Recognise a header by its names, or a first row by the column numbers that the user gave."""
-        for separator in SEPARATORS:
-            if separator not in line or line.startswith("# "):
-                continue
+        for separator in [] if line.startswith("# ") else find_separators(pl.Series([line])):
             names = header_names(line, separator)
             number = self._options.columns.get("time", "")
             numbered = number.lstrip("-").isdecimal() and -len(names) <= int(number) < len(names)
@@ -148,4 +146,4 @@ def _names(line: str) -> list[str]:
         return field_names(line) or []
     if not line.replace("\t", " ").isprintable() or "\ufffd" in line:
         return []
-    return max((header_names(line, separator) for separator in SEPARATORS), key=len)
+    return max((header_names(line, each) for each in find_separators(pl.Series([line]))), key=len, default=[])

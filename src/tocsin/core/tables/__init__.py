@@ -8,6 +8,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -168,74 +169,44 @@ def _read_json(content: str, path: File) -> pl.DataFrame:
 
 
 def _read_delimited(content: str, header: bool | None, keep_empty: bool, path: File) -> pl.DataFrame:
-    lines, separator = _blank_preamble(content.split("\n"))
-    separator = separator or layout.find_separator(lines)
+    content, separator = layout.blank_preamble(content)
+    lines = pl.Series([content]).str.split("\n")[0]
+    separator = separator or [*layout.find_separators(lines), "\t"][0]
+    records, unclosed, _ = delimited.join_records(lines, separator)
     # Tab-separated prose is usually written with no quoting at all.
-    quotes = separator != "\t" or not delimited.has_stray_quotes(lines, separator)
-    if quotes:
-        lines, unclosed, _ = delimited.join_records(lines, separator)
-        if unclosed and separator != "\t":
-            raise TocsinError("a quotation mark is never closed", path, f"line {unclosed[0] + 1}")
-        if unclosed:
-            lines, quotes = _blank_preamble(content.split("\n"))[0], False
-    rows = lines.to_frame("text").with_row_index("line", 1)
-    filled = pl.col("text").str.contains(rf'[^\s"{separator}]')
-    empty = rows.filter(~filled & pl.col("text").str.contains(f'["{separator}]') & keep_empty)["line"]
-    rows = rows.filter(filled)
-    if rows.is_empty():
+    quotes = separator != "\t" or not (unclosed or delimited.has_stray_quotes(lines, separator))
+    if quotes and unclosed:
+        raise TocsinError("a quotation mark is never closed", path, f"line {unclosed[0] + 1}")
+    records = records if quotes else lines
+    places = records.str.contains(rf'[^\s"{separator}]').arg_true()
+    if places.is_empty():
         raise TocsinError("the file is empty; expected a table", path)
-    rows = rows.with_columns(cells=delimited.split_cells(rows["text"], separator, quotes=quotes))
-    sample = rows["cells"].head(layout.SAMPLE_ROWS).list.head(MAX_COLUMNS + 1).to_list()
+    split = partial(delimited.split_record, separator=separator, quotes=quotes)
+    sample = [split(record)[: MAX_COLUMNS + 1] for record in records.gather(places[: layout.SAMPLE_ROWS])]
     titles = 0 if header is False else layout.count_title_rows(sample)
-    rows, sample = rows[titles:], sample[titles:]
+    places, sample = places[titles:], sample[titles:]
     if len(sample[0]) > MAX_COLUMNS:
         raise TocsinError(f"the table has more than the limit of {MAX_COLUMNS} columns", path)
     named = layout.has_header(sample) if header is None else header
     first = sample[0] if named else [None] * len(sample[0])
-    empty = empty.filter(empty.is_between(rows["line"][0], rows["line"][-1]))
-    if named:
-        rows = rows.filter(pl.col("text") != rows["text"][0])  # files joined end to end repeat it
-    _refuse_overfull(rows, len(first), separator, path)
-    if len(empty):
-        rows = pl.concat([rows, empty.to_frame()], how="diagonal").sort("line")
-    frame = delimited.to_columns(rows["cells"], delimited.name_columns(first))
+    if keep_empty:
+        kept = records.str.contains(rf"[\S{separator}]").arg_true()
+        places = kept.filter(kept.is_between(places[0], places[-1]))
+    if named:  # files joined end to end repeat the header
+        places = places.filter(records.gather(places) != records[places[0]])
+    names = delimited.name_columns(first)
+    frame, overfull = delimited.read_records(records.gather(places), separator, names, quotes=quotes)
+    if overfull.any():
+        place = places.filter(overfull)[0]
+        raise TocsinError(
+            f"found {len(split(records[place]))} cells in {records[place]!r:.60}; expected {len(names)}. "
+            f"Put a cell that holds {separator!r} in double quotes",
+            path,
+            f"line {place + 1}",
+        )
     while frame.width > 1 and not first[frame.width - 1] and frame[:, -1].null_count() == frame.height:
         frame = frame[:, :-1]
     return _drop_total(frame, path)
-
-
-def _blank_preamble(lines: list[str]) -> tuple[pl.Series, str | None]:
-    """Blank the comments and Excel's `sep=` line above a table, so that line numbers still hold."""
-    separator = None
-    for place, line in enumerate(lines):
-        if hint := re.fullmatch(r'"?sep=([\t;,|])"?[\t;, ]*', line):
-            separator = hint[1]
-        elif line.strip() and not re.match(r"#+( |$)|```", line):
-            break
-        elif line.startswith("#") and _is_commented_header(line, lines[place + 1 : place + 2]):
-            lines[place] = line.lstrip("# ")
-            break
-        lines[place] = ""
-    for place in range(max(0, len(lines) - 3), len(lines)):
-        lines[place] = "" if lines[place] == "```" else lines[place]
-    return pl.Series(lines, dtype=pl.String), separator
-
-
-def _is_commented_header(line: str, below: list[str]) -> bool:
-    """NumPy writes the header as a comment. It has as many separators as the row of numbers below it."""
-    numeric = bool(below) and re.fullmatch(r"[-+\d.eE\s,;]+", below[0]) is not None
-    return numeric and any(0 < line.count(s) == below[0].count(s) for s in delimited.SEPARATORS)
-
-
-def _refuse_overfull(rows: pl.DataFrame, width: int, separator: str, path: File) -> None:
-    extra = rows.filter(delimited.overfull(rows["cells"], width))
-    if extra.height:
-        raise TocsinError(
-            f"found {len(extra['cells'][0])} cells; expected {width}. "
-            f"Put a cell that holds {separator!r} in double quotes",
-            path,
-            f"line {extra['line'][0]}",
-        )
 
 
 def _drop_total(frame: pl.DataFrame, path: File) -> pl.DataFrame:

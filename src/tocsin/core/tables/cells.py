@@ -1,13 +1,16 @@
 """Numbers in the cells of a table, however their decimals and thousands are marked."""
 
+import re
+
 import polars as pl
 
-_MISSING = ["na", "n/a", "#n/a", "nan", "null", "?"]
+MISSING = ["na", "n/a", "#n/a", "nan", "null", "?"]
 # The decimal mark, and the whole numbers that go with it.
-_SPELLINGS = {
+_PATTERNS = {
     ",": r"^[-+]?(?:[0-9]+|[1-9][0-9]{0,2}(?:[.\s'][0-9]{3})+)(?:,[0-9]+)?(?:[eE][-+]?[0-9]+)?$",
     ".": r"^[-+]?(?:[0-9]+|[1-9][0-9]{0,2}(?:[,\s'][0-9]{3})+)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?$",
 }
+_NUMBER_LIKE = re.compile(r"[-+\N{MINUS SIGN}\d.,'\se]*(?:inf|infinity|nan)?")
 
 
 def _cast(cells: pl.Series) -> pl.Series | None:
@@ -22,17 +25,17 @@ def _cast(cells: pl.Series) -> pl.Series | None:
 
 def _tidy(cells: pl.Series) -> pl.Series:
     cells = cells.str.strip_chars().str.replace("\N{MINUS SIGN}", "-", literal=True)
-    return cells.set(cells.str.to_lowercase().is_in([*_MISSING, ""]).fill_null(False), None)
+    return cells.set(cells.str.to_lowercase().is_in([*MISSING, ""]).fill_null(False), None)
 
 
 def fits(cells: pl.Series, mark: str) -> pl.Series:
     """Mark the cells that are missing, or are numbers if `mark` is the decimal mark."""
-    return _tidy(cells).str.contains(_SPELLINGS[mark]).fill_null(True)
+    return _tidy(cells).str.contains(_PATTERNS[mark]).fill_null(True)
 
 
 def decimal_marks(cells: pl.Series) -> list[str]:
     """List the decimal marks with which every cell is a number."""
-    return [mark for mark in _SPELLINGS if fits(cells.head(8), mark).all() and fits(cells, mark).all()]
+    return [mark for mark in _PATTERNS if fits(cells.head(8), mark).all() and fits(cells, mark).all()]
 
 
 def to_numbers(cells: pl.Series, mark: str | None = None) -> pl.Series | None:
@@ -55,23 +58,29 @@ def to_numbers(cells: pl.Series, mark: str | None = None) -> pl.Series | None:
     return _cast(_tidy(cells).str.replace_all(grouping, "").str.replace(",", ".", literal=True))
 
 
+def _starts_with_words(cells: pl.Series) -> bool:
+    """Most columns of text show it at once, which spares trying them as numbers."""
+    first = (cell.strip().lower() for cell in cells.head(8) if cell)
+    return any(cell not in MISSING and not _NUMBER_LIKE.fullmatch(cell) for cell in first)
+
+
 def type_columns(frame: pl.DataFrame) -> pl.DataFrame:
     """Give each column of text that holds only numbers a numeric type."""
-    plain = {column.name: _cast(column) for column in frame}
-    shown = {tuple(decimal_marks(column)) for column in frame if plain[column.name] is None}
+    texts = [column for column in frame if not _starts_with_words(column)]
+    plain = {column.name: _cast(column) for column in texts}
+    marks = {tuple(decimal_marks(column)) for column in texts if plain[column.name] is None}
     floats = any(cast is not None and cast.dtype == pl.Float64 for cast in plain.values())
-    mark = "," if (",",) in shown else "." if floats or (".",) in shown else None
-    columns = []
-    for column in frame:
+    mark = "," if (",",) in marks else "." if floats or (".",) in marks else None
+    columns = frame.to_dict()
+    for column in texts:
         cast = plain[column.name]
         if cast is None or (mark == "," and cast.dtype == pl.Float64):
             cast = to_numbers(column, mark)
         # Codes such as 007 would lose their zeros, and words such as "null" their only meaning.
-        if cast is None or cast.null_count() == len(cast) or _has_leading_zeros(column, cast):
-            cast = column
-        columns.append(cast)
+        if cast is not None and cast.null_count() < len(cast) and not _has_leading_zeros(column, cast):
+            columns[column.name] = cast
     return pl.DataFrame(columns)
 
 
 def _has_leading_zeros(cells: pl.Series, cast: pl.Series) -> bool:
-    return cast.dtype == pl.Int64 and bool((cells.str.starts_with("0") & (cells.str.len_bytes() > 1)).any())
+    return cast.dtype == pl.Int64 and bool(cells.str.contains("^0.").any())

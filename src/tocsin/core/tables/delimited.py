@@ -1,10 +1,12 @@
-"""Delimited text (CSV and its kin): from lines to records, and from records to cells.
+"""Delimited text (CSV and its kin): lines are joined into records, which Polars reads as columns.
 
 Whole tables and live logs share this code, so it works on any run of lines and knows nothing of files.
 """
 
+import io
 import re
 from collections.abc import Sequence
+from functools import partial
 
 import polars as pl
 
@@ -70,36 +72,67 @@ def has_stray_quotes(lines: pl.Series, separator: str) -> bool:
     return bool(lines.str.contains(rf'(?:^|{s})"[^"{s}](?:[^"{s}]|"")*" *[^" {s}]').any())
 
 
-def split_cells(records: pl.Series, separator: str, *, quotes: bool = True) -> pl.Series:
-    """Split each record into a list of trimmed cells. Empty cells are null.
+def split_record(record: str, separator: str, *, quotes: bool = True) -> list[str | None]:
+    """One record's cells, trimmed, or None if empty. Spaces may surround a quotation, and a stray mark is text.
 
-    >>> split_cells(pl.Series(['a, "b,""c" ,']), ",").to_list()
-    [['a', 'b,"c', None]]
+    >>> split_record('a, "b,""c" ,5" disk,', ",")
+    ['a', 'b,"c', '5" disk', None]
     """
-    cell = pl.element()
-    if quotes and records.str.contains('"', literal=True).any():
-        s = re.escape(separator) if separator == "|" else separator
-        cells = (records + separator).str.extract_all(rf' *{_QUOTED}" *{s}|[^{s}]*{s}')
-        cell = cell.str.strip_suffix(separator).str.strip_chars()
-        inner = cell.str.strip_prefix('"').str.strip_suffix('"').str.replace_all('""', '"', literal=True)
-        cell = pl.when(cell.str.contains(f'^{_QUOTED}"$')).then(inner).otherwise(cell)
-    else:
-        cells = records.str.split(separator)
-    cell = cell.str.strip_chars()
-    if records.str.contains("'[=+\\-@\t\r]").any():
-        cell = cell.str.replace(f"^'({FORMULA})", "${1}")
-    return cells.list.eval(cell).list.eval(pl.when(pl.element() != "").then(pl.element()))
+    if not quotes or '"' not in record:
+        return [cell.strip() or None for cell in record.split(separator)]
+    space, end = rf"[^\S{separator}]*", f"[{separator}]"
+    cells = re.findall(f'{space}"((?:[^"]|"")*+)"{space}{end}|([^{separator}]*){end}', record + separator)
+    return [(quoted.replace('""', '"') or bare).strip() or None for quoted, bare in cells]
 
 
-def overfull(cells: pl.Series, width: int) -> pl.Series:
-    """Mark the rows that hold something beyond their first `width` cells."""
-    longer = cells.list.len() > width
-    return cells.list.slice(width).list.drop_nulls().list.len() > 0 if longer.any() else longer
+def read_records(
+    records: pl.Series, separator: str, names: Sequence[str], *, quotes: bool = True
+) -> tuple[pl.DataFrame, pl.Series]:
+    """Read records as columns of trimmed text, and mark those that hold something beyond the last column.
+
+    >>> frame, overfull = read_records(pl.Series(['a, "b"', "c", "d,e,f"]), ",", ["x", "y"])
+    >>> frame.rows(), overfull.to_list()
+    ([('a', 'b'), ('c', None), ('d', 'e')], [False, False, True])
+    """
+    if quotes := quotes and records.str.contains('"', literal=True).any():
+        records = _requote(records, separator)
+    # Polars takes the width from the first line, and looks there for a byte order mark or a compressed stream.
+    text = io.BytesIO()
+    text.write(f"{separator.join('0' * len(names))}\n".encode())
+    records.to_frame().write_csv(text, include_header=False, quote_style="never")
+    read = partial(
+        pl.read_csv,
+        text.getvalue(),
+        schema=dict.fromkeys(names, pl.String),
+        separator=separator,
+        null_values="",
+        quote_char='"' if quotes else None,
+    )
+    try:
+        frame, overfull = read(), pl.repeat(False, len(records), eager=True)
+    except pl.exceptions.ComputeError:
+        empty = r'(?:"\s*"|\s*)' if quotes else r"\s*"
+        bare = records.str.replace(f"(?:[{separator}]{empty})+$", "")
+        bare = bare.str.replace_all('"[^"]*"', "") if quotes else bare
+        overfull = bare.str.count_matches(separator, literal=True) >= len(names)
+        frame = read(truncate_ragged_lines=True)
+    # Trimming every cell costs more than looking whether any needs it.
+    space, edge = r"\s" if quotes else rf"[\s--{separator}]", f'["{separator}]'
+    if records.str.contains(f"(?:^|{edge})(?:{space}|')|{space}(?:$|{edge})").any():
+        cell = pl.all().str.strip_chars()
+        if records.str.contains(f"'{FORMULA}").any():
+            cell = cell.str.replace(f"^'({FORMULA})", "${1}")
+        frame = frame.select(cell).select(pl.when(pl.all() != "").then(pl.all()))
+    return frame, overfull
 
 
-def to_columns(cells: pl.Series, names: Sequence[str]) -> pl.DataFrame:
-    """Turn lists of cells into named columns. Short rows are filled with nulls."""
-    return pl.DataFrame([cells.list.get(i, null_on_oob=True).alias(name) for i, name in enumerate(names)])
+def _requote(records: pl.Series, separator: str) -> pl.Series:
+    """Rewrite the records whose quotation marks break RFC 4180, which Polars would refuse or misread."""
+    cell = rf'(?:{_QUOTED}"|[^"{separator}]*)'
+    places = (~records.str.contains(f"^{cell}(?:[{separator}]{cell})*$")).arg_true()
+    rows = (split_record(record, separator) for record in records.gather(places))
+    mended = [separator.join('"' + (cell or "").replace('"', '""') + '"' for cell in row) for row in rows]
+    return records.clone().scatter(places, mended) if mended else records
 
 
 def name_columns(header: Sequence[str | None]) -> list[str]:
@@ -110,7 +143,7 @@ def name_columns(header: Sequence[str | None]) -> list[str]:
     """
     names: dict[str, None] = {}
     for number, cell in enumerate(header):
-        name = cell or str(number)
+        name = re.sub(f"^'({FORMULA})", r"\1", cell or str(number))
         while name in names:
             name = f"{name}.{number}"
         names[name] = None

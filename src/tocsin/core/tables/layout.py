@@ -6,23 +6,31 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from tocsin.core.tables.delimited import SEPARATORS, join_records, split_cells
+from tocsin.core.tables.cells import MISSING
+from tocsin.core.tables.delimited import SEPARATORS, join_records, split_record
 
 Row = Sequence[str | None]
 
 SAMPLE_ROWS = 200
+_HINT = rf'"?sep=([{SEPARATORS}])"?[\t;, ]*'
+_PREAMBLE = re.compile(rf"(?:(?:[^\S\n]*|#+(?: .*)?|```.*|{_HINT})(?:\n|\Z))*")
 _NUMBER = re.compile(r"[-+]?(?:\d[\d.,\s]*|\.\d+)(?:[eE][-+]?\d+)?")
 _NAME = re.compile(r"(?:[^()=:]|\([^()]*\)){1,60}")
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d.*")
 
 
-def find_separator(lines: pl.Series) -> str:
-    """Pick the separator that splits the first lines most evenly. One column gives a tab."""
-    best, best_score = "\t", 0.0
-    for separator in SEPARATORS:
-        records = join_records(lines.head(SAMPLE_ROWS), separator, final=False)[0].drop_nulls()
-        records = records.filter(records.str.strip_chars() != "")
-        rows = split_cells(records, separator).to_list()
+def find_separators(lines: pl.Series) -> list[str]:
+    """List the separators that could split these first lines of a table, the one that does so most evenly first.
+
+    >>> find_separators(pl.Series(["name;size, in m", "a;1,5", "b;2"]))
+    [';', ',']
+    """
+    lines, scores = lines.head(SAMPLE_ROWS), {}
+    text = "".join(lines)
+    for separator in (each for each in SEPARATORS if each in text):
+        joined = join_records(lines, separator, final=False)[0]
+        records = [record for record in joined if record and record.strip()]
+        rows = [split_record(record, separator) for record in records]
         widths = [len(row) for row in rows]
         split = [width for width in widths if width > 1]
         if not split or 2 * len(split) < len(widths) - 6:
@@ -30,10 +38,21 @@ def find_separator(lines: pl.Series) -> str:
         start = widths.index(split[0])
         if start and not _is_table(rows[start:], spaced=f"{separator} " in records[start]):
             continue  # the first line names one column, whose text holds this mark
-        score = (len(split) + Counter(split).most_common(1)[0][1]) / len(widths)
-        if score > best_score:
-            best, best_score = separator, score
-    return best
+        scores[separator] = (len(split) + Counter(split).most_common(1)[0][1]) / len(widths)
+    return sorted(scores, key=lambda separator: -scores[separator])
+
+
+def blank_preamble(content: str) -> tuple[str, str | None]:
+    """Blank the comments and code fences around a table, keeping line numbers. Also returns what `sep=` names."""
+    top = content[: next(_PREAMBLE.finditer(content)).end()]
+    hint, body = re.search(f"(?m)^{_HINT}$", top), content[len(top) :]
+    if body[-8:].rstrip().endswith("\n```"):
+        body = body.rstrip().removesuffix("```")
+    # NumPy writes the header as a comment. It has as many separators as the row of numbers below it.
+    last, numbers = top[:-1].rpartition("\n")[2], re.match(r"(?m)[-+\d.eE \t,;]+$", body)
+    if last.startswith("#") and numbers and any(0 < last.count(s) == numbers[0].count(s) for s in SEPARATORS):
+        top, body = top[: -len(last) - 1], f"{last.lstrip('# ')}\n{body}"
+    return "\n" * top.count("\n") + body, hint[1] if hint else None
 
 
 def _is_table(rows: Sequence[Row], *, spaced: bool) -> bool:
@@ -52,7 +71,7 @@ def _is_table(rows: Sequence[Row], *, spaced: bool) -> bool:
 
 
 def _filled(row: Row) -> int:
-    return sum(cell is not None for cell in row)
+    return len(row) - row.count(None)
 
 
 def _is_value(cell: str | None) -> bool:
@@ -79,10 +98,11 @@ def has_header(rows: Sequence[Row]) -> bool:
         return True  # as pandas names the columns of an array
     like_data = False
     for number, cell in enumerate(first):
-        below = [row[number] for row in rows[1:] if row != first and len(row) > number and row[number]]
-        if cell is None or cell.lower() in ("na", "n/a", "nan", "null", "?"):
-            continue
-        if not _is_value(cell) and 2 * sum(map(_is_value, below)) > len(below):
-            return True
-        like_data = like_data or _is_value(cell) or cell in below
+        if _is_value(cell):
+            like_data = True
+        elif cell is not None and cell.lower() not in MISSING:
+            below = [row[number] for row in rows[1:] if row != first and len(row) > number and row[number]]
+            if 2 * sum(map(_is_value, below)) > len(below):
+                return True
+            like_data = like_data or cell in below
     return not like_data

@@ -9,7 +9,7 @@ from tocsin.logs.parser import Reject, keep
 
 def header_names(line: str, separator: str) -> list[str]:
     """Read a line as the names of columns."""
-    return delimited.name_columns(delimited.split_cells(pl.Series([line]), separator)[0].to_list())
+    return delimited.name_columns(delimited.split_record(line, separator))
 
 
 class CsvParser(RecordParser):
@@ -34,10 +34,9 @@ class CsvParser(RecordParser):
             reject(lines[unclosed], "a quotation mark is never closed")
         wanted = records.str.contains(rf'[^\s"`{self._separator}]') & records.ne_missing(self._header)
         rows = pl.DataFrame({"line": lines["line"][:done], "text": records}).filter(wanted)
-        cells = delimited.split_cells(rows["text"], self._separator)
-        fits = ~delimited.overfull(cells, len(self._names))
-        rows, cells = keep(rows, fits, reject, f"expected {len(self._names)} cells"), cells.filter(fits)
-        columns = [cells.list.get(self._names.index(name), null_on_oob=True) for name in self.plan.columns]
+        cells, overfull = delimited.read_records(rows["text"], self._separator, self._names)
+        rows = keep(rows, ~overfull, reject, f"expected {len(self._names)} cells")
+        columns = [cells[name].filter(~overfull) for name in self.plan.columns]
         if self._separator == ";" and "count" in (lower := [name.lower() for name in self.plan.columns]):
             # Semicolons go with a decimal comma, so here 3.000 is three thousand.
             place = lower.index("count")
