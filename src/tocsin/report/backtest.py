@@ -15,7 +15,6 @@ from tocsin.report.respond.adversary import adversary_section
 from tocsin.report.respond.incidents import incidents_section, passed_over_section
 from tocsin.respond.adversary import best_attacker
 from tocsin.respond.evaluation.results import Alarm, Backtest, Point, Timeline
-from tocsin.respond.incidents.incident import listed
 from tocsin.respond.policy.model import Policy
 from tocsin.respond.windows import INTRUSION, stamp
 
@@ -32,7 +31,10 @@ _BELIEFS = {1e-4: "0.0001", 0.01: "0.01", 0.5: "0.5", 0.99: "0.99", 0.9999: "0.9
 
 def backtest_page(result: Backtest, title: str = "Backtest", notice: str = "") -> Page:
     """The whole report. `notice` stands above everything, as for synthetic data."""
-    sites = listed(timeline.site for timeline in result.timelines)
+    sites = ", ".join(timeline.site for timeline in result.timelines)
+    if len(result.timelines) > OPEN_TIMELINES:
+        sites = f"{len(result.timelines):,} sites, each named under Timeline"
+    bands = "Orange bands are labelled intrusions, and grey ones other labelled time. "
     page = Page(title, f"How the policy would have done on {sites}", kind="backtest")
     if notice:
         page.note(notice)
@@ -42,8 +44,9 @@ def backtest_page(result: Backtest, title: str = "Backtest", notice: str = "") -
     page.figures(_headline(result))
     page.section(
         "Timeline",
-        "Alerts, and the highest belief that an intrusion is under way. Orange bands are labelled intrusions, and "
-        "grey ones other labelled time. The policy acts where the belief crosses a dashed line. Drag to zoom.",
+        "Alerts, and the highest belief that an intrusion is under way. "
+        + bands * any(timeline.windows for timeline in result.timelines)
+        + "The policy acts where the belief crosses a dashed line. Drag to zoom.",
     )
     for timeline in result.timelines[:OPEN_TIMELINES]:
         page.chart(_timeline(result, timeline), title=timeline.site if len(result.timelines) > 1 else "")
@@ -70,7 +73,10 @@ def _headline(result: Backtest) -> list[Figure]:
         tone: Tone = "good" if score.caught == total else "warning"
         figures.append(
             Figure(
-                "Intrusions caught", f"{score.caught} of {total}", f"best simple rule: {best.caught}", tone
+                "Intrusions caught",
+                f"{score.caught} of {total}",
+                f"best simple rule: {best.caught} of {total}",
+                tone,
             )
         )
         if score.median_delay is not None:
@@ -145,7 +151,9 @@ def _rules(page: Page, result: Backtest) -> None:
     page.section(
         "Against simple rules",
         "Each rule was tuned when the policy was learned, on the same logs and to the same budget"
-        + (", except fail2ban's, which is as it ships." if "fail2ban" in result.baselines else "."),
+        + (", except fail2ban's, which is as it ships." if "fail2ban" in result.baselines else ".")
+        if result.policy.calibration.learned_from
+        else "The policy and the rules are as they ship. None was tuned to these logs.",
     )
     page.table(*summary.rule_rows(result), highlight=[0])
     headers, rows = summary.guessing_rows(result)
@@ -156,7 +164,9 @@ def _rules(page: Page, result: Backtest) -> None:
         )
     traces, weeks = [], max(result.quiet_weeks, 1e-9)
     for index, rule in enumerate((result.ours, *result.baselines.values())):
-        colour, name = charts.series_colour(index), summary.rule_name(result, rule)
+        # The first colour is the policy's alone. Where the others come round again, the line is dashed.
+        lap, place = divmod(index - 1, len(charts.COLOURS) - 1)
+        colour, name = charts.COLOURS[place + 1 if index else 0], summary.rule_name(result, rule)
         curve = [
             point for point in _frontier(rule.curve) if point.false_alarms / weeks <= 60 * _budget(result)
         ]
@@ -166,9 +176,12 @@ def _rules(page: Page, result: Backtest) -> None:
         ]
         x = np.log1p([point.false_alarms / weeks for point in (*curve, rule.score)])
         y = [max(1.0, point.mean_delay) for point in (*curve, rule.score)]
-        line = charts.line(x[:-1], y[:-1], name, colour, width=1.5 + 1.5 * (index == 0), hover=hover[:-1])
+        dash, width = "dash" if lap > 0 else "solid", 1.5 if index else 6
+        line = charts.line(x[:-1], y[:-1], name, colour, dash=dash, width=width, hover=hover[:-1])
         traces.append({**line, "mode": "lines+markers", "marker": {"size": 4}})
-        traces.append(charts.points(x[-1:], y[-1:], "", colour, size=11, hover=hover[-1:]))
+        # Rules often tie. A wide line under thin ones, and rings of different sizes, leave each in view.
+        symbol, size = "circle-open" if index else "circle", 12 + 3 * index
+        traces.append(charts.points(x[-1:], y[-1:], "", colour, symbol=symbol, size=size, hover=hover[-1:]))
     rates = [0, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 5000]
     delays = {1: "1 s", 3: "3 s", 10: "10 s", 30: "30 s", 60: "1 min", 180: "3 min", 600: "10 min"}
     delays |= {1800: "30 min", 3600: "1 h", 10800: "3 h", 36000: "10 h"}
@@ -180,7 +193,7 @@ def _rules(page: Page, result: Backtest) -> None:
             height=420,
         ),
         title="Delay against false incidents" + (", on injected intrusions" if result.injected else ""),
-        caption="Lower left is better. Each line joins a rule's best thresholds, and the dot is the tuned one. "
+        caption="Lower left is better. Each line joins a rule's best thresholds, and the circle is the tuned one. "
         "A miss counts as the whole length of its intrusion.",
     )
 
@@ -228,9 +241,9 @@ def policy_section(page: Page, policy: Policy) -> None:
         return
     page.paragraph(
         f"The thresholds solve a stopping model in which a false stop costs as much as "
-        f"{stopping.false_stop_cost:,.3g} steps of intrusion. Its best value lies between "
-        f"{stopping.lower_bound:.4g} and {stopping.upper_bound:.4g}. Those bounds hold under the model, "
-        "and say nothing of how well the model fits."
+        f"{summary.rounded(stopping.false_stop_cost, 3)} steps of intrusion. Its best value lies between "
+        f"{summary.rounded(stopping.lower_bound, 4)} and {summary.rounded(stopping.upper_bound, 4)}. "
+        "Those bounds hold under the model, and say nothing of how well the model fits."
     )
     if policy.calibration.suspected:
         page.heading("Episodes set aside as suspected").table(

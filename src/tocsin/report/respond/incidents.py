@@ -12,6 +12,13 @@ from tocsin.respond.windows import stamp
 
 Rows = tuple[list[str], list[list[object]]]
 MOST_TOLD = 100
+VERDICTS = {
+    "true": "in a labelled intrusion",
+    "false": "false alarm",
+    "unreviewed": "not reviewed",
+    "ignored": "in ignored time",
+    "unconfirmed": "a source that never logged in",
+}
 
 
 def incident_rows(incidents: Iterable[Incident]) -> Rows:
@@ -50,7 +57,12 @@ def incidents_section(page: Page, result: Backtest) -> None:
     chosen = sorted(result.incidents, key=lambda i: (i.verdict != FALSE, i.verdict == UNCONFIRMED, -i.weight))
     for incident in sorted(chosen[:MOST_TOLD], key=lambda incident: incident.id):
         site = incident.site if len(result.timelines) > 1 else ""
-        parts = (stamp(math.floor(incident.start)), site, incident.headline(), incident.verdict)
+        parts = (
+            stamp(math.floor(incident.start)),
+            site,
+            incident.headline(),
+            VERDICTS.get(incident.verdict or ""),
+        )
         with page.fold(" · ".join(filter(None, parts))):
             if incident.tactics:
                 page.paragraph(f"Tactics, in order: {', '.join(incident.tactics)}.")

@@ -20,9 +20,18 @@ def delay_text(delay: float | None) -> str:
     return "missed" if delay is None else format_duration(delay)
 
 
+def rounded(number: float, digits: int) -> str:
+    """To so many significant digits, written out.
+
+    >>> rounded(3256.7, 3)
+    '3,260'
+    """
+    return f"{float(f'{number:.{digits}g}'):,.12g}"
+
+
 def rate_text(rate: Rate) -> str:
     how = "extrapolated" if rate.extrapolated else "measured"
-    middle, low, high = (f"{float(f'{x:.2g}'):,.12g}" for x in (rate.per_week, rate.low, rate.high))
+    middle, low, high = (rounded(x, 2) for x in (rate.per_week, rate.low, rate.high))
     return f"{middle} a week ({how}; on later logs as long as these, {low} to {high} at 95%)"
 
 
@@ -122,6 +131,8 @@ def verdict(result: Backtest) -> tuple[str, Tone]:
         warnings.append(
             f"There is too little to judge: {counted(result.alerts, 'alert')} in {quiet} of quiet time."
         )
+    if result.missed_windows:
+        warnings.append("The incidents file does not match these logs.")
     if result.overlaps:
         warnings.append("The policy was tested on logs that it learned from.")
     if result.winners:
@@ -159,8 +170,10 @@ def cautions(result: Backtest) -> list[str]:
         )
     if result.injected:
         lines.append(
-            "No intrusion in these logs is labelled. Catches and delays are those of made-up intrusions, injected "
-            "into a copy of the logs. They suit the model, and prove nothing."
+            "No intrusion in these logs is labelled. "
+            * (not result.missed_windows)
+            + "Catches and delays are those of made-up intrusions, injected into a copy of the logs. "
+            "They suit the model, and prove nothing."
         )
     if late := sum(timeline.late for timeline in result.timelines):
         lines.append(f"{counted(late, 'line')} came more than 2 minutes late, and did not count.")

@@ -45,7 +45,7 @@ function sample({ fields }) {
 
 function rulings(me, view) {
   const columns = [
-    ["item", "number", (r) => r.item],
+    ["item", "number item", (r) => r.item],
     ["sample", "prose", sample],
     ["settled as", "word", (r) => r.label],
     ["", "word", (r) => el("button", { onclick: settle(me, r.item, null) }, "Undo")],
@@ -56,10 +56,10 @@ function rulings(me, view) {
 function disagreements(me, view) {
   if (!view.disputed) return el("p", {}, "None.");
   const columns = [
-    ["item", "number", (d) => d.item],
+    ["item", "number item", (d) => d.item],
     ["sample", "prose", sample],
     ["answers", "word", (d) => d.answers.map(([who, label]) => el("div", {}, `${who}: ${label}`))],
-    ["likeliest", "word", (d) => `${d.label} (${percent(d.confidence)})`],
+    ["likeliest", "word likeliest", (d) => `${d.label} (${percent(d.confidence)})`],
     ["settle as", "", (d) => el("div", { className: "row" }, me.classes.map((label) => el("button", { onclick: settle(me, d.item, label) }, label)))],
   ];
   return table(columns, view.disagreements, `${number(view.disagreements.length)} of ${number(view.disputed)}, the least sure first. An item is here if its analysts disagree with each other, or with the machine.`);
@@ -88,8 +88,8 @@ async function draw(me) {
     ),
     el("div", { className: "row" },
       el("button", { onclick: guarded(() => draw(me)) }, "Refresh"),
-      files.map((name) => el("button", { className: "quiet", onclick: guarded(() => download(name)) }, `Download ${name}`))),
-    weights.length > 1 && el("p", { className: "soft" }, `Items are being chosen by ${weights.join(", ")}.`),
+      weights.length > 1 && el("span", { className: "soft" }, `Items are being chosen by ${weights.join(", ")}.`)),
+    el("div", { className: "row exports" }, files.map((name) => el("button", { onclick: guarded(() => download(name)) }, `Download ${name}`))),
     me.experiment && [el("h2", {}, "Teams"), teams(view)],
     el("h2", {}, "Analysts"),
     analysts(me, view),
