@@ -1,6 +1,7 @@
 """What becomes an incident, whom it names, and how often it is told."""
 
 import json
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -188,7 +189,10 @@ def test_a_verdict_cannot_flatter(policy, make, replay):
     tiny = backtest(policy, make.events(20 * DAY + np.arange(5), "rule 0"), [Window(0, 1)])
     assert verdict(tiny)[0].startswith("There is too little to judge")
     assert "None of the 1 row" in cautions(tiny)[0]
-    assert "e+" not in backtest_page(tiny).html().partition("Timeline</h2>")[0].rpartition("</style>")[2]
+    assert "The incidents file does not match these logs" in verdict(tiny)[0]
+    text = re.sub(r"(?s)<(script|style|head)\b.*?</\1>", "", backtest_page(tiny).html())
+    assert not re.search(r"\de\+|is labelled", text)
+    assert "· not reviewed</summary>" in backtest_page(noisy).html()
     unlabelled = replay()
     assert (unlabelled.injected, verdict(unlabelled)[1], unlabelled.winners) == (True, "warning", [])
     assert (

@@ -37,6 +37,8 @@ def test_the_command_repeats_exactly_and_its_report_draws(run, tmp_path, page):
     page.wait_for_selector("body[data-drawn]")
     assert "4 simulated analysts" in page.inner_text("header")
     assert page.locator(".chart").first.locator(".legendtext").all_text_contents() == list(first)
+    assert len(first) > 4
+    assert sorted(page.locator(".figures dt").all_text_contents()) == sorted(first)
 
 
 def test_dpal_halves_the_cost_on_digits_with_specialists():
