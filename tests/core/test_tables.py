@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tocsin.core import tables
 from tocsin.core.errors import TocsinError
-from tocsin.core.tables import find_column, numbers, optional_column, read_table, write_csv
+from tocsin.core.tables import find_column, numbers, optional_column, read_table, sheet, write_csv
 
 CLEAN = "name,size,share\nalpha,1200,0.5\nbeta,7,-1.25\n"
 WANTED = {"name": ["alpha", "beta"], "size": [1200, 7], "share": [0.5, -1.25]}
@@ -232,3 +232,20 @@ def test_rows_that_polars_alone_would_refuse_or_misread(read, row, cells):
 def test_a_value_far_beyond_the_last_column_is_not_lost(read):
     with pytest.raises(TocsinError, match=r"line 304: found 5 cells in '3,4,,,5'"):
         read('a,b\n"x,\ny",2\n' + "1,2,\n" * 300 + "3,4,,,5\n")
+
+
+@pytest.mark.parametrize("keep_empty", [False, True])
+@pytest.mark.parametrize(
+    "late",
+    [
+        *("a,2,0.5", "a,2.5,1", "a,007,1", "a,NA,1", "a,x,1", "a,99999999999999999999,1", "a,2", "a,2,3,"),
+        *(" a ,2,1", "'=a,2,1", '"a,\n""b",2,1', '"a"b"c",2,1', 'a,"1,200",1', '"",2,1', "", ",,", "p,q,r"),
+        "Total,300,150",
+    ],
+)
+def test_an_odd_row_reads_the_same_far_down_a_file(read, monkeypatch, late, keep_empty):
+    content = "p,q,r\n" + "a,1,0.5\n" * 300 + late + "\n"
+    quick = read(content, keep_empty=keep_empty)
+    monkeypatch.setattr(sheet, "HEAD_LINES", 1000)
+    careful = read(content, keep_empty=keep_empty)
+    assert (quick.schema, quick.rows()) == (careful.schema, careful.rows())

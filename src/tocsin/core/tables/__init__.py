@@ -3,12 +3,10 @@
 import gzip
 import io
 import json
-import logging
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -18,14 +16,14 @@ import polars as pl
 from tocsin.core.arrays import Bools, Floats
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.files import atomic_write
-from tocsin.core.tables import cells, delimited, layout
+from tocsin.core.tables import cells, delimited
+from tocsin.core.tables.sheet import read_sheet
 
 File = str | PathLike[str]
 
 MAX_BYTES = 2**30
 # Text takes about ten times its size in memory while it is read.
 MAX_TEXT_BYTES, MAX_LINES, MAX_CELLS = 2**28, 5_000_000, 50_000_000
-MAX_COLUMNS = 50_000
 PARQUET = b"PAR1"
 _FOREIGN = {
     b"\xff\xfe": "UTF-16 text; save it as UTF-8",
@@ -36,8 +34,6 @@ _FOREIGN = {
     b"\xfd7zXZ": "xz data; unpack it, or use gzip",
     b"BZh91AY": "bzip2 data; unpack it, or use gzip",
 }
-
-log = logging.getLogger("tocsin")
 
 
 @contextmanager
@@ -83,8 +79,7 @@ def read_table(
     if re.match(r'\s*(\[\s*)?\{\s*["}]', content):
         frame = _read_json(content, path)
         return as_text(frame) if text else frame
-    frame = _read_delimited(content, header, keep_empty, path)
-    return frame if text else cells.type_columns(frame)
+    return read_sheet(content, path, header=header, text=text, keep_empty=keep_empty)
 
 
 def _refuse_large(data: bytes, path: File) -> None:
@@ -94,7 +89,7 @@ def _refuse_large(data: bytes, path: File) -> None:
         return
     if len(data) > MAX_TEXT_BYTES:
         limit = f"{MAX_TEXT_BYTES >> 20} MiB, unpacked"
-    elif (lines := max(data.count(b"\n"), data.count(b"\r"))) > MAX_LINES:
+    elif (lines := max(data.count(end) if end in data else 0 for end in (b"\n", b"\r"))) > MAX_LINES:
         limit = f"{MAX_LINES:,} lines"
     elif len(data) > MAX_CELLS and lines + max(map(data.count, delimited.SEPARATORS.encode())) > MAX_CELLS:
         limit = f"{MAX_CELLS:,} cells"
@@ -166,59 +161,6 @@ def _read_json(content: str, path: File) -> pl.DataFrame:
         return flatten(pl.DataFrame(records, infer_schema_length=None, strict=False))
     except (pl.exceptions.PolarsError, TypeError, OverflowError) as error:
         raise TocsinError(f"the objects do not form a table ({error})", path) from error
-
-
-def _read_delimited(content: str, header: bool | None, keep_empty: bool, path: File) -> pl.DataFrame:
-    content, separator = layout.blank_preamble(content)
-    lines = pl.Series([content]).str.split("\n")[0]
-    separator = separator or [*layout.find_separators(lines), "\t"][0]
-    records, unclosed, _ = delimited.join_records(lines, separator)
-    # Tab-separated prose is usually written with no quoting at all.
-    quotes = separator != "\t" or not (unclosed or delimited.has_stray_quotes(lines, separator))
-    if quotes and unclosed:
-        raise TocsinError("a quotation mark is never closed", path, f"line {unclosed[0] + 1}")
-    records = records if quotes else lines
-    places = records.str.contains(rf'[^\s"{separator}]').arg_true()
-    if places.is_empty():
-        raise TocsinError("the file is empty; expected a table", path)
-    split = partial(delimited.split_record, separator=separator, quotes=quotes)
-    sample = [split(record)[: MAX_COLUMNS + 1] for record in records.gather(places[: layout.SAMPLE_ROWS])]
-    titles = 0 if header is False else layout.count_title_rows(sample)
-    places, sample = places[titles:], sample[titles:]
-    if len(sample[0]) > MAX_COLUMNS:
-        raise TocsinError(f"the table has more than the limit of {MAX_COLUMNS} columns", path)
-    named = layout.has_header(sample) if header is None else header
-    first = sample[0] if named else [None] * len(sample[0])
-    if keep_empty:
-        kept = records.str.contains(rf"[\S{separator}]").arg_true()
-        places = kept.filter(kept.is_between(places[0], places[-1]))
-    if named:  # files joined end to end repeat the header
-        places = places.filter(records.gather(places) != records[places[0]])
-    names = delimited.name_columns(first)
-    frame, overfull = delimited.read_records(records.gather(places), separator, names, quotes=quotes)
-    if overfull.any():
-        place = places.filter(overfull)[0]
-        raise TocsinError(
-            f"found {len(split(records[place]))} cells in {records[place]!r:.60}; expected {len(names)}. "
-            f"Put a cell that holds {separator!r} in double quotes",
-            path,
-            f"line {place + 1}",
-        )
-    while frame.width > 1 and not first[frame.width - 1] and frame[:, -1].null_count() == frame.height:
-        frame = frame[:, :-1]
-    return _drop_total(frame, path)
-
-
-def _drop_total(frame: pl.DataFrame, path: File) -> pl.DataFrame:
-    """Leave out a last row that is called "Total" and does add up a column."""
-    if frame.height < 2 or not re.fullmatch(r"(?i)(grand )?totals?:?|sum", frame[-1, 0] or ""):
-        return frame
-    for column in frame[:, 1:]:
-        values = cells.to_numbers(column)
-        if values is not None and values[-1] and abs(values.sum() / values[-1] - 2) < 1e-6:
-            log.warning("%s: the last row is a total, and is left out", path)
-            return frame[:-1]
-    return frame
 
 
 def plain_name(name: str) -> str:

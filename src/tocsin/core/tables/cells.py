@@ -66,21 +66,28 @@ def _starts_with_words(cells: pl.Series) -> bool:
 
 def type_columns(frame: pl.DataFrame) -> pl.DataFrame:
     """Give each column of text that holds only numbers a numeric type."""
-    texts = [column for column in frame if not _starts_with_words(column)]
+    texts = [column for column in frame if column.dtype == pl.String and not _starts_with_words(column)]
     plain = {column.name: _cast(column) for column in texts}
     marks = {tuple(decimal_marks(column)) for column in texts if plain[column.name] is None}
-    floats = any(cast is not None and cast.dtype == pl.Float64 for cast in plain.values())
+    floats = any(cast is not None and cast.dtype == pl.Float64 for cast in [*plain.values(), *frame])
     mark = "," if (",",) in marks else "." if floats or (".",) in marks else None
     columns = frame.to_dict()
     for column in texts:
         cast = plain[column.name]
         if cast is None or (mark == "," and cast.dtype == pl.Float64):
             cast = to_numbers(column, mark)
-        # Codes such as 007 would lose their zeros, and words such as "null" their only meaning.
-        if cast is not None and cast.null_count() < len(cast) and not _has_leading_zeros(column, cast):
-            columns[column.name] = cast
+        columns[column.name] = _unless_lossy(column, cast)
     return pl.DataFrame(columns)
 
 
-def _has_leading_zeros(cells: pl.Series, cast: pl.Series) -> bool:
-    return cast.dtype == pl.Int64 and bool(cells.str.contains("^0.").any())
+def type_plain_columns(frame: pl.DataFrame) -> pl.DataFrame:
+    """`type_columns` for only those whose numbers have no marks but a decimal point."""
+    return pl.DataFrame([_unless_lossy(column, _cast(column)) for column in frame])
+
+
+def _unless_lossy(cells: pl.Series, cast: pl.Series | None) -> pl.Series:
+    """Codes such as 007 would lose their zeros, and words such as "null" their only meaning."""
+    if cast is None or cast.null_count() == len(cast):
+        return cells
+    coded = cast.dtype == pl.Int64 and cells.str.contains("^0.").any()
+    return cells if coded else cast

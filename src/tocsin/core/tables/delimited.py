@@ -85,6 +85,19 @@ def split_record(record: str, separator: str, *, quotes: bool = True) -> list[st
     return [(quoted.replace('""', '"') or bare).strip() or None for quoted, bare in cells]
 
 
+def is_regular(text: pl.Series, separator: str) -> bool:
+    """Whether Polars can be left alone with this text: strict quoting, and nothing to trim, unescape or keep as a code.
+
+    >>> [is_regular(pl.Series([text]), ",") for text in ('a b,"c,""d",,0.5', "a, b", '5" disk', "007", "'=1")]
+    [True, False, False, False, False]
+    """
+    end = rf'[^\s"{separator}]'
+    bare = rf"""0|(?:0[0-9]*[{end}--0-9]|[{end}--0'])(?:[^"\n{separator}]*{end})?"""
+    quoted = r""""(?:(?:[^\s"']|"")(?:(?:[^"]|"")*(?:[^\s"]|""))?)?["]"""
+    cell = f"(?:{bare}|{quoted})?"
+    return bool(text.str.contains(rf"^(?:{cell}[\n{separator}])*{cell}$").all())
+
+
 def read_records(
     records: pl.Series, separator: str, names: Sequence[str], *, quotes: bool = True
 ) -> tuple[pl.DataFrame, pl.Series]:
