@@ -72,7 +72,9 @@ def verdict(result: Simulation) -> tuple[str, bool]:
     text = f"{name} led {base_name} by {100 * lead.mean():.1f} points of accuracy, averaged over the budget"
     text += "." if clear else ", which these replicates cannot tell from chance."
     if ours and theirs:
-        text += f" It reached {target:.1%} at a cost of {ours:,.4g}, against {theirs:,.4g}."
+        text += (
+            f" It reached {target:.1%} at a cost of {round(ours, 1):,.12g}, against {round(theirs, 1):,.12g}."
+        )
     return text, clear
 
 
