@@ -46,8 +46,8 @@ def blank_preamble(content: str) -> tuple[str, str | None]:
     """Blank the comments and code fences around a table, keeping line numbers. Also returns what `sep=` names."""
     top = content[: next(_PREAMBLE.finditer(content)).end()]
     hint, body = re.search(f"(?m)^{_HINT}$", top), content[len(top) :]
-    if body[-8:].rstrip().endswith("\n```"):
-        body = body.rstrip().removesuffix("```")
+    if body.endswith(("\n\n", "\n```", "\n```\n")):
+        body = body.rstrip("\n").removesuffix("\n```")
     # NumPy writes the header as a comment. It has as many separators as the row of numbers below it.
     last, numbers = top[:-1].rpartition("\n")[2], re.match(r"(?m)[-+\d.eE \t,;]+$", body)
     if last.startswith("#") and numbers and any(0 < last.count(s) == numbers[0].count(s) for s in SEPARATORS):

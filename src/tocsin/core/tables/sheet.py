@@ -1,6 +1,6 @@
 """A whole delimited file, as people save it.
 
-The first lines show the layout. Polars reads the rest as it stands if it is regular, and else record by record.
+The first lines show the layout. Polars reads the rest as it stands if the text is regular, and else record by record.
 """
 
 import logging
@@ -35,13 +35,13 @@ def read_sheet(
     top = content[: next(re.finditer(rf"(?:.*\n?){{{HEAD_LINES}}}", content)).end()]
     head, whole = pl.Series(top.removesuffix("\n").split("\n")), pl.Series([content])
     separator = separator or [*layout.find_separators(head), "\t"][0]
-    frame, rest = None, whole.str.strip_prefix(top)
+    frame = None
     filled = head.str.contains(rf'[^\s"{separator}]')
     enough = len(top) < len(content) and filled[-1] and filled.sum() > layout.SAMPLE_ROWS
-    # Had the head ended inside a quotation, the rest would not be regular.
-    if enough and delimited.is_regular(rest, separator):
+    ends_in_quotation = top.count('"') % 2
+    if enough and not ends_in_quotation and delimited.is_regular(whole, separator):
         sheet = _read_lines(head, separator, header, keep_empty, path)
-        repeated = sheet.header and rest.str.contains(sheet.header, literal=True).item()
+        repeated = sheet.header and content.find(sheet.header, len(top)) >= 0
         if not repeated and (sheet.quotes or '"' not in content):
             frame = _append_rest(sheet.frame, content, separator, text)
     if frame is None:
