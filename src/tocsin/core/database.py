@@ -10,7 +10,7 @@ from pathlib import Path
 from tocsin.core.errors import TocsinError
 from tocsin.core.files import AnyPath, newer_format
 
-_PATIENCE = 30.0  # seconds to wait for another writer
+_BUSY_TIMEOUT = 30.0  # seconds to wait for another writer
 
 
 def open_database(
@@ -23,7 +23,9 @@ def open_database(
     """
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     try:
-        database = sqlite3.connect(path, _PATIENCE, isolation_level=None, check_same_thread=not any_thread)
+        database = sqlite3.connect(
+            path, _BUSY_TIMEOUT, isolation_level=None, check_same_thread=not any_thread
+        )
         try:
             _prepare(database, path, kind, migrations)
         except BaseException:
@@ -43,7 +45,7 @@ def lacks_room(error: BaseException) -> bool:
 def open_copy(path: AnyPath, kind: str, migrations: Sequence[str]) -> sqlite3.Connection:
     """A copy in memory, which takes no room on the disk to make."""
     copy = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
-    with closing(sqlite3.connect(path, _PATIENCE)) as file:
+    with closing(sqlite3.connect(path, _BUSY_TIMEOUT)) as file:
         file.execute("PRAGMA locking_mode = EXCLUSIVE")  # so it needs no file of shared memory
         file.backup(copy)
     _prepare(copy, path, kind, migrations)
@@ -103,7 +105,7 @@ def _prepare(database: sqlite3.Connection, path: AnyPath, kind: str, migrations:
 
 def _use_wal(database: sqlite3.Connection) -> None:
     """Switch the journal. SQLite does not wait for this lock itself, as it does for others."""
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _BUSY_TIMEOUT
     while True:
         try:
             database.execute("PRAGMA journal_mode = WAL")

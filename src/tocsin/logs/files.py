@@ -25,7 +25,7 @@ from tocsin.logs.reader import LogReader
 from tocsin.logs.schema import no_events
 from tocsin.logs.search import is_search, read_documents
 from tocsin.logs.sorting import sort_by_time
-from tocsin.logs.stats import ReadStats, judge
+from tocsin.logs.stats import ReadStats, check_stats
 
 log = logging.getLogger("tocsin")
 
@@ -76,7 +76,7 @@ class EventStream(Iterator[pl.DataFrame]):
         yield from batches
         # A log that was just rotated is empty. That is a fault only if there is no other.
         alone = number == len(self._readers) - 1 and not any(stats.format for stats in self.stats)
-        judge(self.stats[number], may_be_empty=not alone)
+        check_stats(self.stats[number], may_be_empty=not alone)
         self._unfinished -= 1
         if not self._unfinished:
             self._judge_formats()
@@ -122,7 +122,7 @@ def read_log(path: Path, options: ReadOptions) -> Iterator[pl.DataFrame]:
     """One log's batches, with no verdict on the formats that it did not need."""
     reader = LogReader(str(path), options)
     yield from _read(reader, 1)
-    judge(reader.stats, may_be_empty=True)
+    check_stats(reader.stats, may_be_empty=True)
 
 
 def _read_packed(options: ReadOptions | None, name: str) -> tuple[ReadStats, list[bytes]]:

@@ -12,7 +12,7 @@ import polars as pl
 from tocsin.core.arrays import Ints
 
 LOOKAHEAD = 8
-SLACK = 120_000_000  # microseconds by which rows may be out of order in the ordinary way
+DISORDER_US = 120_000_000  # microseconds by which rows may be out of order in the ordinary way
 _NEVER = np.iinfo(np.int64).min
 
 
@@ -33,7 +33,7 @@ def _keys(rows: pl.DataFrame, latest: int) -> Ints:
     times = rows["time"].to_physical().to_numpy()
     votes = np.zeros(len(times), np.int8)
     for step in range(1, LOOKAHEAD + 1):
-        votes[:-step] += np.where(times[step:] < times[:-step] - SLACK, np.int8(1), np.int8(-1))
+        votes[:-step] += np.where(times[step:] < times[:-step] - DISORDER_US, np.int8(1), np.int8(-1))
     return np.maximum.accumulate(np.where(votes > 0, latest, np.maximum(times, latest)))
 
 

@@ -17,7 +17,7 @@ from tocsin.logs.envelopes.records import Plan
 from tocsin.logs.formats.registry import Registry
 from tocsin.logs.parser import LineFormat, Parser, Reject, keep, not_blank
 
-MAX_PROGRAMS = 100  # whose JSON is told apart
+MAX_JSON_PROGRAMS = 100  # whose JSON is told apart
 MESSAGE_BYTES = 2048  # nginx cuts an error message here
 _TEXT, _NULL = pl.col("text"), pl.lit(None, pl.String)
 _ENVELOPE = dict.fromkeys(["time", "host", "program", "pid", "container", "stream"], _NULL)
@@ -217,7 +217,7 @@ class MessageParser(Parser):
         rest, samples = [rows.filter(~is_json)], self.state.setdefault("json", {})
         writer = pl.coalesce("program", "container", pl.lit("-")).alias("writer")
         for (name,), part in rows.filter(is_json).sort("line").group_by(writer, maintain_order=True):
-            if name not in samples and len(samples) < MAX_PROGRAMS:
+            if name not in samples and len(samples) < MAX_JSON_PROGRAMS:
                 start = next(
                     (n for n, text in enumerate(part["text"]) if self._parser_for(text)), part.height
                 )

@@ -20,13 +20,12 @@ from tocsin.logs.options import ReadOptions
 from tocsin.logs.parser import Parser
 from tocsin.logs.recognise import Recogniser, explain
 from tocsin.logs.schema import no_events
-from tocsin.logs.stats import PATIENCE as UNREAD_LINES
-from tocsin.logs.stats import ReadStats, warn_unread
+from tocsin.logs.stats import UNREAD_LINES, ReadStats, warn_unread
 
 log = logging.getLogger("tocsin")
 
 STATE_VERSION = 1
-PATIENCE = 100  # lines within which a format must show itself
+RECOGNITION_LINES = 100  # lines within which a format must show itself
 
 
 class LogReader:
@@ -47,7 +46,7 @@ class LogReader:
         self._unfolder = Unfolder()
         self._parser: Parser | None = None
         self._sample: str | None = None  # the line that showed the format
-        self._strangers: list[tuple[int, str]] = []  # the lines before it
+        self._unrecognised: list[tuple[int, str]] = []  # the lines before it
         self._problems: list[tuple[int, int, str]] = []  # first line, number of lines, what is wrong
         self._stats = ReadStats(name)
         self._warned_of_bytes = self._warned_of_unread = False
@@ -96,7 +95,7 @@ class LogReader:
         if self._lines.tail or self._lines.skipping:
             self.push(b"\n")
         events = self.detach(final=True)()
-        if self._strangers:
+        if self._unrecognised:
             self._give_up()
         return events
 
@@ -153,12 +152,12 @@ class LogReader:
                 self._sample = text
                 self._stats = replace(self._stats, format=parser.format)
                 before = pl.DataFrame(
-                    [] if parser.has_preamble else self._strangers, lines.schema, orient="row"
+                    [] if parser.has_preamble else self._unrecognised, lines.schema, orient="row"
                 )
-                self._strangers = []
+                self._unrecognised = []
                 return pl.concat([before, lines[place:]])
-            self._strangers.append((number, text[:2000]))
-            if len(self._strangers) >= PATIENCE:
+            self._unrecognised.append((number, text[:2000]))
+            if len(self._unrecognised) >= RECOGNITION_LINES:
                 self._give_up()
         return lines.clear()
 
@@ -172,9 +171,9 @@ class LogReader:
         return parser
 
     def _give_up(self) -> None:
-        strangers, self._strangers = self._strangers, []
-        number, problem = explain(strangers, self.options)
-        self._stats = replace(self._stats, broken=self._stats.broken + len(strangers))
+        unrecognised, self._unrecognised = self._unrecognised, []
+        number, problem = explain(unrecognised, self.options)
+        self._stats = replace(self._stats, broken=self._stats.broken + len(unrecognised))
         raise TocsinError(problem, self.name, f"line {number}")
 
     def _reject(self, rows: pl.DataFrame, problem: str) -> None:
@@ -203,7 +202,7 @@ class LogReader:
         return {
             "version": STATE_VERSION,
             "sample": self._sample,
-            "strangers": list(self._strangers),
+            "strangers": list(self._unrecognised),
             "skipping": self._lines.skipping,
             "stats": asdict(self.stats),
             "clock": self.clock.save(),
@@ -219,7 +218,7 @@ class LogReader:
         state = copy.deepcopy(state)
         self._stats = replace(ReadStats(**state["stats"]), name=self.name)
         self._lines = Lines(self._stats.lines, state["skipping"], self._stats.blank)
-        self._sample, self._strangers = state["sample"], [(n, text) for n, text in state["strangers"]]
+        self._sample, self._unrecognised = state["sample"], [(n, text) for n, text in state["strangers"]]
         self._unfolder = Unfolder(**state["unfolder"])
         self.clock.restore(state["clock"])
         parser = self._adopt(self._sample) if self._sample else None

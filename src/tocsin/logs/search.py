@@ -29,8 +29,8 @@ log = logging.getLogger("tocsin")
 # One slash will do, since that is what a Path leaves of two.
 _ADDRESS = re.compile(r"(https?|opensearch|elasticsearch):/+(.*)", re.DOTALL)
 PAGE, MOST_GAPS, REMEMBERED = 2000, 500, 50_000
-GAP_SECONDS, LISTING_SECONDS, PATIENCE = 10 * MINUTE, 5.0, 5 * MINUTE
-LIVELY = 12  # the shards with the latest documents, which are asked every second
+GAP_SECONDS, LISTING_SECONDS, RETRY_SECONDS = 10 * MINUTE, 5.0, 5 * MINUTE
+ACTIVE_SHARDS = 12  # the shards with the latest documents, which are asked every second
 Hit = dict[str, Any]
 
 
@@ -205,7 +205,7 @@ class Search:
             return
         shard.gaps = [gap for gap in shard.gaps if time.time() - gap[2] < GAP_SECONDS]
         later = sum(other.latest > shard.latest for other in self._open) if shard.latest else 0
-        pause = 1.0 if later < LIVELY else max(1.0, len(self._open) / LIVELY)
+        pause = 1.0 if later < ACTIVE_SHARDS else max(1.0, len(self._open) / ACTIVE_SHARDS)
         shard.due = math.inf if self.once else time.monotonic() + pause
 
     def read(self) -> bytes | None:
@@ -260,9 +260,9 @@ def read_documents(name: str) -> Iterator[bytes]:
             if not waiting:
                 log.warning("%s: %s; trying again", name, error)
             waiting = True
-            time.sleep(min(max(1.0, error.wait), PATIENCE))
+            time.sleep(min(max(1.0, error.wait), RETRY_SECONDS))
             continue
         yield lines
-        deadline, waiting = time.monotonic() + PATIENCE, False
+        deadline, waiting = time.monotonic() + RETRY_SECONDS, False
     if search.problem:
         raise TocsinError(search.problem.message, name)

@@ -12,7 +12,9 @@ from tocsin.core.errors import TocsinError
 log = logging.getLogger("tocsin")
 
 MAX_PROGRAMS = 50  # that are counted by name
-PATIENCE = 1000  # lines after which a log that no format reads is pointed out, without waiting for its end
+UNREAD_LINES = (
+    1000  # lines after which a log that no format reads is pointed out, without waiting for its end
+)
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ def warn_unread(stats: ReadStats) -> None:
     )
 
 
-def judge(stats: ReadStats, may_be_empty: bool = False) -> None:
+def check_stats(stats: ReadStats, may_be_empty: bool = False) -> None:
     """Refuse a log that is empty or mostly broken, and sum up the broken lines of any other."""
     written = stats.lines - stats.blank
     if stats.format is None and not stats.broken:
@@ -97,7 +99,7 @@ def judge(stats: ReadStats, may_be_empty: bool = False) -> None:
             stats.name,
             f"line {stats.first_broken}",
         )
-    if stats.unmatched and not stats.matched and written < PATIENCE:
+    if stats.unmatched and not stats.matched and written < UNREAD_LINES:
         warn_unread(stats)
     if stats.broken > 1:
         log.warning("%s: %d of %d lines are broken and were skipped", stats.name, stats.broken, written)

@@ -16,7 +16,7 @@ from tocsin.core.times.parsing import SECOND_US
 
 TIME = pl.Datetime("us", "UTC")
 ISO_FORMAT = "%Y-%m-%dT%H:%M:%S%.fZ"
-EXPECTED = "expected a time such as 2026-03-03T10:00:05Z, or Unix time"
+EXPECTED_TIME = "expected a time such as 2026-03-03T10:00:05Z, or Unix time"
 HOUR_US = 3600 * SECOND_US
 _JITTER = 120 * SECOND_US  # lines may be this far out of order without the clocks having gone back
 
@@ -160,7 +160,7 @@ def parse_times(
     if len(rows := (bad & series.is_not_null() if missing else bad).arg_true()):
         row = rows[0]
         what = "an empty cell" if series[row] is None else f"{series[row]!r:.60}"
-        advice = "add its year" if readings["yearless"][row] else EXPECTED
+        advice = "add its year" if readings["yearless"][row] else EXPECTED_TIME
         place = ", ".join(filter(None, [column, f"row {row + 1}"]))
         raise TocsinError(f"found {what}; {advice}", file, place)
     if tz is None and readings["offset"].null_count() > readings["wall"].null_count():

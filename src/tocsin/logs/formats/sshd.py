@@ -15,7 +15,7 @@ from tocsin.core.arrays import Ints
 from tocsin.logs.parser import LineFormat
 
 PROGRAM = r"sshd(?:-session|-auth)?(?:\.pam|\.krb5)?"
-MEMORY = 2000  # a connection is forgotten when this many attempts' lines have passed since its last
+CONNECTION_LINES = 2000  # a connection is forgotten when this many attempts' lines have passed since its last
 # sshd cuts a message at 500 characters, so the end of a longer one may be the client's text.
 _MAY_BE_CUT = 480
 
@@ -136,7 +136,7 @@ def _new_failures(lines: pl.DataFrame, state: dict[str, Any]) -> Ints:
 
     order = np.argsort(keys.hash().to_numpy(), kind="stable")
     keys, places, tallies = keys.gather(order), places[order], tallies[order]
-    first = keys.ne_missing(keys.shift()).to_numpy() | (np.diff(places, prepend=0) > MEMORY)
+    first = keys.ne_missing(keys.shift()).to_numpy() | (np.diff(places, prepend=0) > CONNECTION_LINES)
     totals = tallies.cumsum(axis=0)
     totals -= (totals - tallies)[first][first.cumsum() - 1]
     most = totals.max(axis=1)
@@ -144,7 +144,7 @@ def _new_failures(lines: pl.DataFrame, state: dict[str, Any]) -> Ints:
     added[order] = np.where(first, most, np.diff(most, prepend=0))
 
     state["seen"] = seen = seen + lines.height
-    recent = np.flatnonzero(np.append(first[1:], True) & (places >= seen - MEMORY))
+    recent = np.flatnonzero(np.append(first[1:], True) & (places >= seen - CONNECTION_LINES))
     remembered = np.column_stack((places[recent], totals[recent])).tolist()
     state["connections"] = dict(zip(keys.gather(recent).to_list(), remembered, strict=True))
     return added[len(past) :]

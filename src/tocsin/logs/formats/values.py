@@ -80,6 +80,8 @@ def may_be_forged(protocol: pl.Expr, alert: pl.Expr, handshake: pl.Expr | None =
     Over TCP the source is real if the record shows a `handshake`. Where it says nothing either way, the source
     is real only if the `alert`'s text is about data, which no lone SYN carries.
     """
+    if handshake is not None:
+        alert = pl.when(handshake.is_null()).then(alert)  # searching text is slow, so only where it decides
     about_data = alert.str.contains(_ABOUT_DATA) & ~alert.str.contains(_ABOUT_PACKETS)
     real = (about_data if handshake is None else pl.coalesce(handshake, about_data)).fill_null(False)
     return pl.when(protocol.is_not_null()).then(

@@ -4,7 +4,7 @@ from functools import cache
 
 import polars as pl
 
-from tocsin.core.times import EXPECTED
+from tocsin.core.times import EXPECTED_TIME
 from tocsin.logs.clock import LogClock
 from tocsin.logs.normalise.addresses import addresses
 from tocsin.logs.normalise.tactics import read_tactics
@@ -16,7 +16,7 @@ _SIGNATURE = pl.col("signature").str.strip_chars()
 _COUNT = pl.col("number")
 # For each field that can spoil a row: the test, and what to say.
 _CHECKS = {
-    "time": (pl.col("utc").is_not_null(), EXPECTED),
+    "time": (pl.col("utc").is_not_null(), EXPECTED_TIME),
     "signature": (_SIGNATURE != "", "expected the signature of an alert"),
     "count": (_COUNT.is_between(0, MAX_COUNT) & (_COUNT % 1 == 0), f"expected a count from 0 to {MAX_COUNT}"),
 }
