@@ -11,7 +11,7 @@ from tocsin.respond import Costs, Window, backtest, learn, load_policy, read_inc
 from tocsin.respond.decider import Response
 from tocsin.respond.detector import DetectionRule
 from tocsin.respond.learning.calibrate import Replay, false_alarm_rates, meet_budget
-from tocsin.stopping.model import StoppingModel
+from tocsin.stopping.files.models import parse_model
 from tocsin.stopping.solvers.exact import solve_exact
 
 HOUR, DAY = 3600, 86400
@@ -44,7 +44,7 @@ def test_the_budget_holds_on_new_data(make, budget, allowed):
 
 def test_the_thresholds_are_the_solvers(make):
     policy = learn(make.quiet(6), ladder=["notify", "page"])
-    solution = solve_exact(StoppingModel.from_dict(policy.stopping.model))
+    solution = solve_exact(parse_model(policy.stopping.model))
     assert [rung.log_odds for rung in policy.ladder] == pytest.approx(
         solution.log_odds_thresholds[::-1], abs=0.3
     )

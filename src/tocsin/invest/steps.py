@@ -59,10 +59,8 @@ class Arcs:
         distance = np.full(self.size, np.inf) if pinned is None else pinned.copy()
         distance[0] = 0
         via, order = np.full(self.size, -1), np.empty(self.size, dtype=np.int64)
-        ends = (self.head, self.tail, self.also)
-        return Tree(
-            distance, via, order[: _settle(*self._leaving, *ends, length, hardest, distance, via, order)]
-        )
+        tree, ends = Tree(distance, via, order), (self.head, self.tail, self.also)
+        return Tree(distance, via, order[: _settle(self._leaving, ends, length, hardest, tree)])
 
     def route(self, tree: Tree, demand: Floats) -> Floats:
         """The flow on each step when the tree serves every node whose `demand` is positive."""
@@ -198,17 +196,10 @@ def _count_sort(keys: Ints, starts: Ints, order: Ints) -> None:
 
 @kernel
 def _settle(
-    starts: Ints,
-    leaving: Ints,
-    head: Ints,
-    tail: Ints,
-    also: Ints,
-    length: Floats,
-    hardest: bool,
-    distance: Floats,
-    via: Ints,
-    order: Ints,
+    by_tail: tuple[Ints, Ints], ends: tuple[Ints, Ints, Ints], length: Floats, hardest: bool, tree: Tree
 ) -> int:
+    """Fill in `tree`, and return how many nodes it reaches."""
+    (starts, leaving), (head, tail, also), (distance, via, order) = by_tail, ends, tree
     heap, slot = np.empty(len(distance), np.int64), np.empty(len(distance), np.int64)
     size = count = 0
     for node in range(len(distance)):

@@ -112,8 +112,18 @@ class Batch:
     def bind(self, rules: Array) -> None:
         """Play on under these rules."""
         self.orders: Array = np.full((2, self.size), PASS, np.int64)
-        self.arrays = (rules, self.board.ends, self.games, self.nodes, self.links, self.attacks)
-        self._arguments = (*self.arrays, self.board.nodes, self.board.links, self.orders)
+        board = self.board
+        self.tables = engine.Tables(
+            rules,
+            board.ends,
+            board.nodes,
+            board.links,
+            self.games,
+            self.nodes,
+            self.links,
+            self.attacks,
+            self.orders,
+        )
 
     def take(self, rows: Ints, axis: int = 0) -> "Batch":
         """Copies of these games as they stand, which log no attacks."""
@@ -121,7 +131,7 @@ class Batch:
         taken.size, taken.games, taken.nodes = len(rows), self.games.take(rows), self.nodes.take(rows, axis)
         taken.links = self.links[rows] if self.board.rules["decoys"][0] else self.links
         taken.attacks = np.zeros((len(rows), 0), s.ATTACK)
-        taken.bind(self.arrays[0])
+        taken.bind(self.tables.rules)
         return taken
 
     vulnerability = property(lambda self: self.nodes["vulnerability"])
@@ -248,7 +258,7 @@ class Batch:
         """Run one of the engine's jobs, on all cores if it is long enough to gain."""
         custom = self.reward_function is not None and job <= engine.STEP_OR_RESTART
         playing = ~self.games["over"] if custom else None
-        arguments = (*self._arguments, observations, masks, job, policy, steps)
+        arguments = (self.tables, observations, masks, job, policy, steps)
         shares = self.size * (self.nodes.shape[1] + 16) * steps // _WORK_A_THREAD
         if shares < 2 or (shares := min(shares, self.size, cores())) < 2:
             engine.advance(*arguments, 0, self.size)

@@ -95,7 +95,7 @@ class DuelEnv(ParallelEnv):  # type: ignore[misc]
         batch = self.batch
         options = np.zeros((1, len(s.RED_ACTIONS), batch.board.slots), np.bool_)
         options[0, [s.WAIT, s.SPREAD, s.INFECT]] = True
-        red_options(*batch.arrays, options)
+        red_options(batch.tables, options)
         blue = shaped(batch.board, batch.observe()[0])
         return {
             "red": {

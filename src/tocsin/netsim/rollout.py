@@ -54,14 +54,14 @@ class Rollout:
             games = playing[start : start + group]
             worlds = batch.take(np.repeat(games, self.samples))
             worlds.bind(model.calibration.rules)
-            imagine(*worlds.arrays, batch.board.nodes, np.tile(np.arange(self.samples), len(games)))
+            imagine(worlds.tables, np.tile(np.arange(self.samples), len(games)))
             actions[games] = planner.choose(model, worlds, worlds.games["key"].reshape(len(games), -1))
         return actions
 
 
 def _calibrate(batch: Batch) -> "_Calibration":
     """Try the heuristic's settings one at a time, and then see what the best of them makes of a harder network."""
-    board, rules = batch.board, batch.arrays[0]
+    board, rules = batch.board, batch.tables.rules
     size = min(2000, _TUNING_WORK // (board.mode.max_steps * board.slots))
     if size < 10:
         return _Calibration(rules, 0.0, 0.0, 0.0)

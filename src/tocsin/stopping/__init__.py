@@ -1,6 +1,6 @@
 """Optimal stopping and the stopping game: models, the belief filter, policies and solvers.
 
-Names are imported on first use, so that `learn` does not wait for libraries that only the laboratory needs.
+Names are imported on first use, so that `learn` does not wait for libraries that only the solvers need.
 """
 
 from tocsin.core.lazy import lazy_names
@@ -14,14 +14,14 @@ _HOMES = {
     "game.equilibrium": ("GameSolution", "solve_game"),
     "game.fictitious": ("fictitious_play", "threshold_floor"),
     "game.lab": ("GameStudy", "study_game"),
-    "game.model": ("GameRewards", "StoppingGame", "load_game"),
+    "game.model": ("GameRewards", "StoppingGame"),
     "game.play": ("play",),
     "game.responses": ("best_responses",),
     "game.strategies": ("Attacker", "Defender", "load_strategies", "save_strategies"),
     "files.histograms": ("identify_histograms",),
     "lab": ("Study", "solve"),
     "model": ("Counter", "Ends", "Rewards", "StoppingModel"),
-    "files.models": ("load_model", "parse_model"),
+    "files.models": ("load_game", "load_model", "parse_model"),
     "solvers.neural": ("learn_ppo",),
     "policy": ("BeliefPolicy", "Solution"),
     "files.pomdp": ("export_pomdp",),

@@ -23,17 +23,9 @@ MAX_BATCH = 1_000_000
 
 @kernel
 def _step(
-    rules: Floats,
-    cumulative: Floats,
-    guide: Ints,
-    ratios: Floats,
-    sizes: Ints,
-    onset: float,
-    decay: float,
-    table: Floats,
-    streams: NDArray[np.uint64],
-    actions: Ints,
+    dynamics: Dynamics, decay: float, table: Floats, streams: NDArray[np.uint64], actions: Ints
 ) -> None:
+    rules, cumulative, guide, ratios, sizes, onset, _ = dynamics
     counters = len(sizes)
     for i in range(len(table)):
         state, level, stop = int(table[i, STATE]), int(table[i, LEFT]) - 1, 1 if actions[0, i] else 0
@@ -79,13 +71,13 @@ class Batch:
         self.table = np.tile(self.fresh, (check_count(size, "episodes", MAX_BATCH), 1))
         self.streams = np.zeros(size, np.uint64)
         self.actions = np.tile([[0], [BY_ONSET]], size)
-        self._fixed = (*dynamics.tables, dynamics.sizes, dynamics.onset, float(decay))
+        self.decay = float(decay)
 
     def seed(self, rng: np.random.Generator) -> None:
         self.streams[:] = new_streams(rng, len(self.streams))
 
     def step(self) -> None:
-        _step(*self._fixed, self.table, self.streams, self.actions)
+        _step(self.dynamics, self.decay, self.table, self.streams, self.actions)
 
     def keep(self, rows: Bools) -> None:
         """Drop the other episodes."""

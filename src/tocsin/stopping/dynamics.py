@@ -6,15 +6,13 @@ same number of them. Two policies under one seed therefore meet the same onsets 
 """
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from tocsin.core.arrays import Floats, Ints
 from tocsin.core.compiled import inlined
 from tocsin.core.errors import TocsinError
-from tocsin.core.rng import draw as draw
-from tocsin.core.rng import stream_of as stream_of
 from tocsin.stopping.belief import CERTAIN
 from tocsin.stopping.model import CONTINUE, INTRUSION, QUIET, StoppingModel
 
@@ -52,8 +50,7 @@ def observe(cumulative: Floats, guide: Ints, state: int, chance: float) -> int:
     return observation
 
 
-@dataclass(frozen=True, eq=False)
-class Dynamics:
+class Dynamics(NamedTuple):
     """What the kernels read. `rules` has, by level and action, the two rewards and the chance of an end."""
 
     rules: Floats
@@ -74,10 +71,6 @@ class Dynamics:
         ratios = np.exp(model.log_ratios.clip(max=math.log(CERTAIN) * 2))
         sizes = np.array(model.counter_sizes)
         return cls(rules, cumulative, guide, ratios, sizes, float(model.onset), float(model.discount))
-
-    @property
-    def tables(self) -> tuple[Floats, Floats, Ints, Floats]:
-        return self.rules, self.cumulative, self.guide, self.ratios
 
     def horizon(self, given: int | None = None) -> int:
         """The steps after which an episode is cut: by default, more than a policy that ever stops will need."""

@@ -8,7 +8,7 @@ observation is drawn for the new state. The end is always seen.
 Whatever depends on the stops left is indexed by *level*: level 0 has one stop left.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property, reduce
 from typing import Any
@@ -185,13 +185,6 @@ class StoppingModel:
     def counter_sizes(self) -> tuple[int, ...]:
         """The shape that unravels an observation into its counts."""
         return tuple(counter.quiet.size for counter in self.counters) or (self.quiet.size,)
-
-    @classmethod
-    def from_dict(cls, spec: Mapping[str, Any]) -> "StoppingModel":
-        """Build a model from the contents of a model file."""
-        from tocsin.stopping.files.models import parse_model
-
-        return parse_model(spec)
 
     def to_dict(self) -> dict[str, Any]:
         """The contents of a model file, with every distribution written out."""

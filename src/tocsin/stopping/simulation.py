@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tocsin.core.arrays import Floats, Ints
+from tocsin.core.arrays import Floats
 from tocsin.core.compiled import inlined, kernel
 from tocsin.core.errors import TocsinError
 from tocsin.core.intervals import Estimate, estimate
@@ -70,19 +70,16 @@ def _stops(switches: Floats, level: int, odds: float, smooth: bool, chance: floa
 
 @kernel
 def _episodes(
-    rules: Floats,
-    cumulative: Floats,
-    guide: Ints,
-    ratios: Floats,
-    numbers: tuple[float, float, float],
+    dynamics: Dynamics,
+    decay: float,
     switches: Floats,
     smooth: bool,
-    start: tuple[int, int, float, int],
+    start: Start,
     seed: int,
     horizon: int,
     outcomes: Floats,
 ) -> None:
-    onset, discount, decay = numbers
+    rules, cumulative, guide, ratios, _, onset, discount = dynamics
     for episode in range(len(outcomes)):
         stream = stream_of(seed, episode)
         level, state, odds, first = start
@@ -133,9 +130,8 @@ def run_episodes(
 ) -> Floats:
     """A row an episode. EXPECTED adds up the rewards that the belief expects: the same mean, less noise."""
     outcomes = np.empty((count, 5))
-    numbers, begin = (dynamics.onset, dynamics.discount, float(decay)), start or Start(len(switches) - 1)
-    where = (begin.level, begin.state, float(begin.odds), begin.action)
-    _episodes(*dynamics.tables, numbers, switches, smooth, where, seed, dynamics.horizon(horizon), outcomes)
+    begin = start._replace(odds=float(start.odds)) if start else Start(len(switches) - 1)
+    _episodes(dynamics, float(decay), switches, smooth, begin, seed, dynamics.horizon(horizon), outcomes)
     return outcomes
 
 

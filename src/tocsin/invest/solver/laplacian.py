@@ -5,15 +5,25 @@ gradients solve that in near-linear time, preconditioned by Kyng and Sachdeva's 
 each eliminated node leaves a random tree on its neighbours, where exact elimination would leave a clique.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tocsin.core.arrays import Floats, Ints
 from tocsin.core.compiled import kernel
-from tocsin.invest.solver.normal import backward, forward, multiply
+from tocsin.invest.solver.normal import Factor, backward, forward, multiply
 from tocsin.invest.steps import Arcs
 
 _MOST_ITERATIONS = 300
 _GOLDEN = 0.6180339887498949  # its multiples scatter evenly, and stand in for random draws
+
+
+class _Links(NamedTuple):
+    """A weighted Laplacian, as a list of links."""
+
+    heads: Ints
+    tails: Ints
+    conductance: Floats
 
 
 class LaplacianEquations:
@@ -37,8 +47,8 @@ class LaplacianEquations:
         self._steps, self._controls = len(arcs.head), controls
         # The pattern of what a unit of each control draws from the nodes.
         self._draws = np.append(self._tails[funded], self._heads[funded]), np.tile(control, 2)
-        self._below, self._factor = np.empty(4 * len(first), dtype=np.int64), np.empty(4 * len(first))
-        self._starts, self._pivots = np.zeros(size + 1, dtype=np.int64), np.empty(size)
+        starts, room = np.zeros(size + 1, dtype=np.int64), 4 * len(first)
+        self._factor = Factor(starts, np.empty(room, dtype=np.int64), np.empty(room), np.empty(size))
 
     def factorise(self, values: Floats, weights: Floats) -> None:
         steps, funded, control = self._steps, self._funded, self._control
@@ -47,15 +57,16 @@ class LaplacianEquations:
         stiffness[control] += weights[-steps:][funded] * effect**2
         self._give = 1 / stiffness
         self._give[control] = 1 / (stiffness[control] + weights[funded] * slope**2)
-        self._conductance = np.append(weights[:steps], weights[steps + self._controls : -steps])
-        self._conductance[funded] *= stiffness[control] * self._give[control]
+        conductance = np.append(weights[:steps], weights[steps + self._controls : -steps])
+        conductance[funded] *= stiffness[control] * self._give[control]
         draw = weights[funded] * slope * self._give[control]
         self._draw = np.append(draw, -draw)
         self._budget = multiply(*self._draws, self._draw, np.ones(self._controls), self._size + 1)
         self._budget[-1] = 0
-        links = (self._heads, self._tails, self._conductance)
-        while not _eliminate(*links, self._starts, self._below, self._factor, self._pivots):
-            self._below, self._factor = np.tile(self._below, 2), np.tile(self._factor, 2)
+        self._links = _Links(self._heads, self._tails, conductance)
+        while not _eliminate(self._links, self._factor):
+            starts, below, entries, pivots = self._factor
+            self._factor = Factor(starts, np.tile(below, 2), np.tile(entries, 2), pivots)
         self._found = np.zeros(self._size + 1)
 
     def solve(self, right: Floats, tolerance: float) -> Floats:
@@ -65,9 +76,8 @@ class LaplacianEquations:
         spare = (self._give @ by_control - right[-1]) / total
         current = self._budget * spare - multiply(*self._draws, self._draw, by_control, size + 1)
         current[self._rank[:size]] += np.append(-right[0], right[1:size])
-        found, links = self._found, (self._heads, self._tails, self._conductance, self._budget, total)
-        factor = (self._starts, self._below, self._factor, self._pivots)
-        _descend(*links, *factor, current, found, tolerance)
+        found = self._found
+        _descend(self._links, self._budget, total, self._factor, current, found, tolerance)
         price = spare - self._budget @ found / total
         drawn = multiply(self._draws[1], self._draws[0], self._draw, found, self._controls)
         potentials = found[self._rank[:size]]
@@ -77,12 +87,17 @@ class LaplacianEquations:
 
 @kernel
 def _descend(
-    heads: Ints, tails: Ints, conductance: Floats, budget: Floats, total: float,
-    starts: Ints, below: Ints, factor: Floats, pivots: Floats,
-    residual: Floats, found: Floats, tolerance: float,
-) -> None:  # fmt: skip
+    links: _Links,
+    budget: Floats,
+    total: float,
+    factor: Factor,
+    residual: Floats,
+    found: Floats,
+    tolerance: float,
+) -> None:
     """Conjugate gradients, from the last solution in `found`: a corrector is near its predictor."""
-    size, energy = len(pivots), 1.0
+    heads, tails, conductance = links
+    size, energy = len(factor.pivots), 1.0
     direction, product, guess = np.zeros(size + 1), np.zeros(size + 1), np.zeros(size + 1)
     for node in range(size):
         direction[node], found[node] = found[node], 0.0
@@ -105,9 +120,9 @@ def _descend(
             astray += abs(residual[node])
         if not astray > tolerance:
             return
-        forward(starts, below, factor, pivots, guess)
+        forward(factor, guess)
         guess[size] = 0
-        backward(starts, below, factor, size, guess)
+        backward(factor, guess)
         before, energy = energy, 0.0
         for node in range(size):
             energy += residual[node] * guess[node]
@@ -117,10 +132,9 @@ def _descend(
 
 
 @kernel
-def _eliminate(
-    heads: Ints, tails: Ints, conductance: Floats, starts: Ints, below: Ints, factor: Floats, pivots: Floats
-) -> bool:
+def _eliminate(graph: _Links, found: Factor) -> bool:
     """False if the factor needs more room. Each link waits in a list, at its earlier end."""
+    (heads, tails, conductance), (starts, below, factor, pivots) = graph, found
     size, links = len(pivots), len(heads)
     first, following, far = (
         np.zeros(size + 1, np.int64),

@@ -5,6 +5,8 @@ least degree, which removes private controls, dead ends and chains at no cost. W
 has filled in, the core, goes to LAPACK.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg.lapack import dgetrf, dgetrs
 
@@ -18,6 +20,33 @@ _DENSE_LEAD = 6  # LAPACK is quicker once an unknown touches more than one in th
 _ROUNDING = 1e-15  # the share of a diagonal entry below which its pivot is noise
 
 
+class Factor(NamedTuple):
+    """L D L'. Column c of L has `entries[starts[c]:starts[c + 1]]`, in the rows `below`. D is `pivots`."""
+
+    starts: Ints
+    below: Ints
+    entries: Floats
+    pivots: Floats
+
+
+class _Pattern(NamedTuple):
+    """Where J's entries are, row by row. `by_column` lists them column by column."""
+
+    row_starts: Ints
+    rows: Ints
+    columns: Ints
+    column_starts: Ints
+    by_column: Ints
+
+
+class _ByRow(NamedTuple):
+    """L row by row: each entry's place in the factor, and its column."""
+
+    starts: Ints
+    places: Ints
+    columns: Ints
+
+
 class NormalEquations:
     """J has entries at (`rows`, `columns`). `border` is b, and the solution's last entry is t."""
 
@@ -25,9 +54,9 @@ class NormalEquations:
         size = len(border)
         row_starts, by_row = grouped(rows, int(rows.max()) + 1)
         column_starts, by_column = grouped(columns, size)
-        order, self._starts = np.arange(size + 1), np.zeros(size + 1, dtype=np.int64)
+        order, starts = np.arange(size + 1), np.zeros(size + 1, dtype=np.int64)
         self._sparse, below = _eliminate(
-            row_starts, columns[by_row], column_starts, rows[by_column], order, self._starts
+            row_starts, columns[by_row], column_starts, rows[by_column], order, starts
         )
         self.core_size = size - self._sparse
         if self.core_size > MAX_CORE:
@@ -38,35 +67,34 @@ class NormalEquations:
         self._order, self._rank = order, np.empty_like(order)
         self._rank[order] = np.arange(size + 1)
         # Renumber the factor by rank, with each column sorted, and index it by row too.
-        owner = np.repeat(np.arange(size), np.maximum(np.diff(self._starts), 0))
+        owner = np.repeat(np.arange(size), np.maximum(np.diff(starts), 0))
         below = self._rank[below[: len(owner)]]
         by_rank = grouped(below, size + 1)[1]
-        self._below = below[by_rank[grouped(owner[by_rank], size)[1]]]
-        left_starts, left = grouped(self._below, size + 1)
-        self._left = (left_starts, left, owner[left])
+        below = below[by_rank[grouped(owner[by_rank], size)[1]]]
+        left_starts, left = grouped(below, size + 1)
+        self._left = _ByRow(left_starts, left, owner[left])
         # Sort J's rows by rank as well, so that the lower triangle is each row's remainder.
         ranked = self._rank[columns]
         column_starts, by_column = grouped(ranked, size + 1)
         self._entries = by_column[grouped(rows[by_column], len(row_starts) - 1)[1]]
         ranked, rows = ranked[self._entries], rows[self._entries]
-        self._pattern = (row_starts, rows, ranked, column_starts, grouped(ranked, size + 1)[1])
+        self._pattern = _Pattern(row_starts, rows, ranked, column_starts, grouped(ranked, size + 1)[1])
         self._border = np.append(border, 0)[order]
-        self._factor, self._pivots = np.empty(len(below)), np.empty(self._sparse)
+        self._factor = Factor(starts, below, np.empty(len(below)), np.empty(self._sparse))
         self._core = np.empty((size + 1 - self._sparse,) * 2)
 
     def factorise(self, values: Floats, weights: Floats) -> None:
         _factorise(
-            *self._pattern, values[self._entries], weights, self._border,
-            *self._left, self._starts, self._below, self._factor, self._pivots, self._core,
-        )  # fmt: skip
+            self._pattern, values[self._entries], weights, self._border, self._left, self._factor, self._core
+        )
         self._lu, self._swaps, _ = dgetrf(self._core.T, overwrite_a=True)
 
     def solve(self, right: Floats, tolerance: float) -> Floats:
         """Elimination is exact, and has no use for `tolerance`."""
         found = right[self._order]
-        forward(self._starts, self._below, self._factor, self._pivots, found)
+        forward(self._factor, found)
         found[self._sparse :] = dgetrs(self._lu, self._swaps, found[self._sparse :])[0]
-        backward(self._starts, self._below, self._factor, self._sparse, found)
+        backward(self._factor, found)
         return found[self._rank]
 
 
@@ -167,12 +195,18 @@ def _eliminate(
 
 @kernel
 def _factorise(
-    row_starts: Ints, rows: Ints, columns: Ints, column_starts: Ints, by_column: Ints,
-    values: Floats, weights: Floats, border: Floats,
-    left_starts: Ints, left: Ints, left_column: Ints, starts: Ints, below: Ints,
-    factor: Floats, pivots: Floats, core: Floats,
-) -> None:  # fmt: skip
-    """L D L', a column at a time, assembling each as it is needed."""
+    pattern: _Pattern,
+    values: Floats,
+    weights: Floats,
+    border: Floats,
+    by_row: _ByRow,
+    found: Factor,
+    core: Floats,
+) -> None:
+    """Write L D L' to `found` and the rest to `core`, a column at a time, assembling each as it is needed."""
+    row_starts, rows, columns, column_starts, by_column = pattern
+    left_starts, left, left_column = by_row
+    starts, below, factor, pivots = found
     size, sparse = len(border), len(pivots)
     work = np.zeros(size)
     for column in range(size):
@@ -201,18 +235,20 @@ def _factorise(
 
 
 @kernel
-def forward(starts: Ints, below: Ints, factor: Floats, pivots: Floats, vector: Floats) -> None:
+def forward(factor: Factor, vector: Floats) -> None:
+    starts, below, entries, pivots = factor
     for column in range(len(pivots)):
         value = vector[column]
         for entry in range(np.uint64(starts[column]), np.uint64(starts[column + 1])):
-            vector[np.uint64(below[entry])] -= factor[entry] * value
+            vector[np.uint64(below[entry])] -= entries[entry] * value
         vector[column] = value / pivots[column]
 
 
 @kernel
-def backward(starts: Ints, below: Ints, factor: Floats, sparse: int, vector: Floats) -> None:
-    for column in range(sparse - 1, -1, -1):
+def backward(factor: Factor, vector: Floats) -> None:
+    starts, below, entries, pivots = factor
+    for column in range(len(pivots) - 1, -1, -1):
         value = vector[column]
         for entry in range(np.uint64(starts[column]), np.uint64(starts[column + 1])):
-            value -= factor[entry] * vector[np.uint64(below[entry])]
+            value -= entries[entry] * vector[np.uint64(below[entry])]
         vector[column] = value

@@ -1,5 +1,7 @@
 """One step of one game, and the kernel that runs any stretch of a batch."""
 
+from typing import NamedTuple
+
 from tocsin.core.compiled import F, inlined, kernel, rule
 from tocsin.netsim.engine import blue, heuristic
 from tocsin.netsim.engine.chance import ATTACKING, CHOOSING, DEFENDING, begin, below
@@ -14,6 +16,20 @@ from tocsin.netsim.engine.state import NOTHING, NOWHERE, PASS, WAIT, Array, Game
 STEP, STEP_OR_RESTART, RESTART, ACT, CHOOSE, LOOK = range(6)
 POLICIES = ("given", "idle", "random", "heuristic")
 GIVEN, IDLE, RANDOM, HEURISTIC = range(4)
+
+
+class Tables(NamedTuple):
+    """A batch's arrays. The first four have a row a network, and are only read; the others a row a game."""
+
+    rules: Array
+    ends: Array
+    start_nodes: Array
+    start_links: Array
+    games: Array
+    nodes: Array
+    links: Array
+    attacks: Array
+    actions: Array  # (2, games): blue's, then red's
 
 
 def entry_point(function: F) -> F:
@@ -63,25 +79,15 @@ def _choose(g: Game, policy: int) -> int:
 
 
 @inlined  # Numba cannot return a tuple of records
-def game_at(
-    b: int, rules: Array, ends: Array, games: Array, nodes: Array, links: Array, attacks: Array
-) -> Game:
-    network = games[b].network
-    own = b if rules[network].decoys else network  # without decoys, games share their network's links
-    return Game(rules[network], games[b], nodes[b], links[own], ends[network], attacks[b])
+def game_at(b: int, t: Tables) -> Game:
+    network = t.games[b].network
+    own = b if t.rules[network].decoys else network  # without decoys, games share their network's links
+    return Game(t.rules[network], t.games[b], t.nodes[b], t.links[own], t.ends[network], t.attacks[b])
 
 
 @entry_point
 def advance(
-    rules: Array,
-    ends: Array,
-    games: Array,
-    nodes: Array,
-    links: Array,
-    attacks: Array,
-    start_nodes: Array,
-    start_links: Array,
-    actions: Array,
+    tables: Tables,
     observations: Array,
     masks: Array,
     job: int,
@@ -90,11 +96,12 @@ def advance(
     start: int,
     stop: int,
 ) -> None:
-    """Do `job` for games `start` to `stop`. `actions` has a row for blue and one for red. An output may be empty."""
+    """Do `job` for games `start` to `stop`. `observations` and `masks` are written, unless they are empty."""
+    actions = tables.actions
     for b in range(start, stop):
-        g = game_at(b, rules, ends, games, nodes, links, attacks)
+        g = game_at(b, tables)
         if g.now.over and (job == RESTART or job == STEP_OR_RESTART):
-            reset(g, start_nodes[g.now.network], start_links[g.now.network])
+            reset(g, tables.start_nodes[g.now.network], tables.start_links[g.now.network])
         elif job == RESTART:
             continue
         elif job != LOOK:

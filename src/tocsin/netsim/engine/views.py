@@ -9,26 +9,17 @@ from tocsin.netsim.engine.heuristic import likely_zero_days
 from tocsin.netsim.engine.red import queue_moves, queue_targets, start_wave
 from tocsin.netsim.engine.reset import draw_entries, draw_high_values
 from tocsin.netsim.engine.state import NOWHERE, Array, Game
-from tocsin.netsim.engine.step import entry_point, game_at
+from tocsin.netsim.engine.step import Tables, entry_point, game_at
 
 
 @entry_point
-def imagine(
-    rules: Array,
-    ends: Array,
-    games: Array,
-    nodes: Array,
-    links: Array,
-    attacks: Array,
-    start_nodes: Array,
-    samples: Array,
-) -> None:
+def imagine(tables: Tables, samples: Array) -> None:
     """Turn each copy of a game into the world of that number, among those that fit blue's view."""
-    for b in range(len(games)):
-        g = game_at(b, rules, ends, games, nodes, links, attacks)
+    for b in range(len(tables.games)):
+        g = game_at(b, tables)
         begin(g.now, CHOOSING)
         g.now.key = derive(g.now.random, samples[b] + 1)
-        _forget(g, start_nodes[g.now.network])
+        _forget(g, tables.start_nodes[g.now.network])
 
 
 @rule
@@ -57,12 +48,10 @@ def _forget(g: Game, start_nodes: Array) -> None:
 
 
 @entry_point
-def red_options(
-    rules: Array, ends: Array, games: Array, nodes: Array, links: Array, attacks: Array, options: Array
-) -> None:
+def red_options(tables: Tables, options: Array) -> None:
     """Mark in options[game, action, node] what a learning attacker can do to each node."""
-    for b in range(len(games)):
-        g = game_at(b, rules, ends, games, nodes, links, attacks)
+    for b in range(len(tables.games)):
+        g = game_at(b, tables)
         for place in range(queue_targets(g)):
             options[b, s.BASIC_ATTACK, g.nodes[place].queue] = True
             options[b, s.ZERO_DAY, g.nodes[place].queue] = g.now.zero_days > 0

@@ -165,7 +165,7 @@ def load_model(source: str | PathLike[str]) -> StoppingModel:
     return parse_model(read_config(path), path)
 
 
-def read_game(source: str | PathLike[str]) -> StoppingGame:
+def load_game(source: str | PathLike[str]) -> StoppingGame:
     """Read a game file, or the built-in example of that name."""
     path = locate(source)
     spec = read_config(path)

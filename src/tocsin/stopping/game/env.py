@@ -14,7 +14,8 @@ from pettingzoo import ParallelEnv
 from tocsin.stopping.batch import REWARD, STATE, STEP, Batch
 from tocsin.stopping.dynamics import ENDED
 from tocsin.stopping.envs import Seen, bad_action, history, history_space
-from tocsin.stopping.game.model import StoppingGame, load_game
+from tocsin.stopping.files.models import load_game
+from tocsin.stopping.game.model import StoppingGame
 from tocsin.stopping.model import INTRUSION
 
 PLAYERS = ("defender", "attacker")

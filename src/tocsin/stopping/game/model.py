@@ -11,7 +11,6 @@ An intrusion that goes on is prevented with chance prevention[l], which ends the
 """
 
 from dataclasses import dataclass, field
-from os import PathLike
 
 import numpy as np
 
@@ -87,10 +86,3 @@ class StoppingGame:
         )
         for name, value in (("model", model), ("quiet", model.quiet), ("intrusion", model.intrusion)):
             object.__setattr__(self, name, value)
-
-
-def load_game(source: str | PathLike[str]) -> StoppingGame:
-    """Read a YAML or JSON game file, or the built-in example of that name."""
-    from tocsin.stopping.files import read_game
-
-    return read_game(source)

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from tocsin.core.arrays import Floats, Ints
+from tocsin.core.arrays import Floats
 from tocsin.core.compiled import inlined, kernel
 from tocsin.core.errors import TocsinError
 from tocsin.core.parallel import parallel_map
-from tocsin.stopping.dynamics import ENDED, ENDS, Dynamics, draw, observe, stream_of, transition
+from tocsin.core.rng import draw, stream_of
+from tocsin.stopping.dynamics import ENDED, ENDS, Dynamics, observe, transition
 from tocsin.stopping.game.model import StoppingGame
 from tocsin.stopping.game.responses import finite_odds
 from tocsin.stopping.game.strategies import Attacker, Defender
@@ -36,11 +37,7 @@ def _neighbour(points: Floats, odds: float, state: int, chance: float) -> int:
 
 @kernel
 def _games(
-    rules: Floats,
-    cumulative: Floats,
-    guide: Ints,
-    ratios: Floats,
-    discount: float,
+    dynamics: Dynamics,
     defender: tuple[Floats, Floats, Floats, Floats],
     attacker: tuple[Floats, Floats, Floats],
     shared: bool,
@@ -48,6 +45,7 @@ def _games(
     horizon: int,
     outcomes: Floats,
 ) -> None:
+    rules, cumulative, guide, ratios, _, _, discount = dynamics
     (stops, aims, edges, aim_odds), (starts, leaves, points) = defender, attacker
     chances = np.empty(7)
     for episode in range(len(outcomes)):
@@ -99,9 +97,7 @@ def run_games(
     outcomes = np.empty((count, 5))
     first = (defender.stop, defender.aim, defender.edges, finite_odds(defender.grid)[None])
     second = (attacker.start, attacker.leave, finite_odds(attacker.grid)[None])
-    _games(
-        *dynamics.tables, dynamics.discount, first, second, shared, seed, dynamics.horizon(horizon), outcomes
-    )
+    _games(dynamics, first, second, shared, seed, dynamics.horizon(horizon), outcomes)
     return outcomes
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tocsin.core.arrays import Bools, Floats, Ints
 from tocsin.harden.attacks.found import Found, cheapest
-from tocsin.harden.attacks.trees.kernel import AT, HIGH, LOW, search
+from tocsin.harden.attacks.trees.kernel import AT, HIGH, LOW, Cells, Ensemble, new_scratch, search
 from tocsin.harden.constraints import Space
 from tocsin.harden.models.model import Model
 from tocsin.harden.models.pipeline import NotExact
@@ -27,8 +27,7 @@ class TreeAttack:
     def __init__(self, model: Model, space: Space, sample: Floats, effort: float) -> None:
         splits = read_splits(model, space, sample)
         trees, numeric = splits.trees, splits.subset < 0
-        self.space, self.roots, self.work = space, trees.roots, int(WORK * effort)
-        self.goes_left = splits.goes_left
+        self.space, self.work = space, int(WORK * effort)
         cut = np.where(space.integer[trees.feature], np.floor(trees.cut), trees.cut)
         own = [np.flatnonzero((trees.feature == f) & numeric) for f in range(len(space.price))]
         self.cuts = [np.unique(cut[nodes][np.isfinite(cut[nodes])]) for nodes in own]
@@ -44,11 +43,14 @@ class TreeAttack:
             passed = np.searchsorted(self.cuts[f], cut[nodes], "right")
             cells[nodes] = self.first[f] + passed - 1 + (cut[nodes] == np.inf)
         missing = np.where(trees.missing_left, trees.left, trees.right)
-        self.nodes = np.column_stack([trees.feature, cells, trees.left, trees.right, missing])
+        table = np.column_stack([trees.feature, cells, trees.left, trees.right, missing])
         self.largest = _most_moves(trees)
         # To end as a benign class, a row must beat each class that is not.
         self.contests = [
-            (
+            Ensemble(
+                table,
+                trees.roots,
+                splits.goes_left,
                 np.array([trees.values[:, m] - trees.values[:, b] for m in model.caught]),
                 np.array(
                     [splits.constants[b] - splits.constants[m] + _tie(model, b, m) for m in model.caught]
@@ -80,7 +82,7 @@ class TreeAttack:
     def compile(self) -> float:
         """Compile the kernel, or load it from the cache, and return the seconds that this took."""
         started, box = time.perf_counter(), np.tile(self.first, (3, 1))
-        _Hunt(self, *self.contests[0], 0 * self.owner, np.zeros(len(self.owner)), box).run(box, 0.0, 1)
+        _Hunt(self, self.contests[0], Cells(0 * self.owner, np.zeros(len(self.owner))), box).run(box, 0.0, 1)
         return time.perf_counter() - started
 
     def _cells(self, values: Floats) -> Ints:
@@ -101,8 +103,8 @@ class TreeAttack:
             price[start : start + len(choice.options)] = costs[-1]
             option[start : start + len(options)], price[start : start + len(options)] = options, costs
         results = []
-        for values, goals in self.contests:
-            hunt = _Hunt(self, values, goals - slack, option, price, box)
+        for trees in self.contests:
+            hunt = _Hunt(self, trees._replace(goals=trees.goals - slack), Cells(option, price), box)
             bound = hunt.solve(self.work // len(self.contests), seed)
             changed = np.where(box[AT] < 0, row, targets[hunt.best])
             for choice in self.space.choices:
@@ -133,28 +135,17 @@ def _most_moves(trees: Trees) -> int:
 class _Hunt:
     """One row towards one benign class. Work is counted, not timed, so results repeat on any machine."""
 
-    def __init__(
-        self, attack: TreeAttack, values: Floats, goals: Floats, option: Ints, price: Floats, box: Ints
-    ) -> None:
-        self.problem = attack.nodes, values, attack.roots, attack.goes_left, option, price
-        self.box, self.goals, self.best, self.cost, self.spent = box, goals, box[AT].copy(), math.inf, 0
-        size, chains = attack.largest, 2 * box.shape[1]
-        self.scratch = (
-            *(np.empty((size, 4), dtype=np.int64), np.empty((size, 4), dtype=np.int64), np.empty((2, size))),
-            *(
-                np.full(chains, -1),
-                np.empty(len(price)),
-                np.empty((3, chains)),
-                np.empty(chains, dtype=np.int64),
-            ),
-            np.empty((len(price) + 1, 6), dtype=np.int64),
-        )
+    def __init__(self, attack: TreeAttack, trees: Ensemble, cells: Cells, box: Ints) -> None:
+        self.trees, self.cells, self.box = trees, cells, box
+        self.best, self.cost, self.spent = box[AT].copy(), math.inf, 0
+        self.scratch = new_scratch(attack.largest, box.shape[1], len(cells.price))
 
     def run(self, box: Ints, budget: float, allowance: int, greedy: bool = False) -> bool:
         """Search below the budget, keep what is found, and say whether the search was complete."""
         budget = min(budget, self.cost)
-        arguments = *self.problem, box.copy(), self.goals, budget, max(1, allowance), greedy, self.best
-        cost, work, complete = search(*arguments, *self.scratch)
+        cost, work, complete = search(
+            self.trees, self.cells, box.copy(), budget, max(1, allowance), greedy, self.best, self.scratch
+        )
         self.cost, self.spent = cost if cost < budget else self.cost, self.spent + work
         return complete
 
@@ -168,7 +159,7 @@ class _Hunt:
         rng = np.random.default_rng(seed)
         for _ in range(_ROUNDS):
             self.improve(rng.random(len(self.best)) < 0.25, work // (4 * _ROUNDS))
-        bound, budget = 0.0, (self.cost if self.cost < math.inf else float(np.nanmax(self.problem[-1]))) / 8
+        bound, budget = 0.0, (self.cost if self.cost < math.inf else float(np.nanmax(self.cells.price))) / 8
         # Work rises steeply with the budget. So growing budgets waste little, and leave a bound if the work runs out.
         while bound < self.cost and (left := _PATIENCE * work - self.spent) > 0:
             before = self.spent

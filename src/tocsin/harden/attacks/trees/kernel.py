@@ -12,6 +12,8 @@ A category is one feature, whose cells are its options in order of price. A spli
 the first dearer cell on the other side. Later cells may lead back, which loosens the bound but leaves it true.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tocsin.core.arrays import Bools, Floats, Ints
@@ -21,6 +23,51 @@ FEATURE, CUT, LEFT, RIGHT, MISSING = range(5)  # columns of `nodes`; a leaf's fe
 # A cut of -2 - n is the split `goes_left[n]`, which is read at each cell's `option`.
 LOW, HIGH, AT = range(3)  # rows of a box; `at` is -1 where the value is missing
 _NODE, _CHAIN, _CELL, _BEFORE = range(4)  # columns of moves and credits
+
+
+class Ensemble(NamedTuple):
+    """The trees, and the contests that an evasion must win: each row of `values` sums to at most its goal."""
+
+    nodes: Ints  # (nodes, 5)
+    roots: Ints  # (trees,)
+    goes_left: Bools  # (category splits, options)
+    values: Floats  # (contests, nodes)
+    goals: Floats  # (contests,)
+
+
+class Cells(NamedTuple):
+    """For one row, what each cell stands for and what moving there costs."""
+
+    option: Ints  # (cells,)
+    price: Floats  # (cells,)
+
+
+class Scratch(NamedTuple):
+    """Working space, all of it written."""
+
+    moves: Ints  # (moves, 4)
+    spent: Floats  # (moves,)
+    credits: Ints  # (moves, 4)
+    levels: Floats  # (moves,)
+    heads: Ints  # (chains,), each chain's latest credit; -1 between trees
+    gains: Floats  # (cells,)
+    steps: Floats  # (3, chains)
+    ends: Ints  # (chains,)
+    trail: Ints  # (cells + 1, 6)
+
+
+def new_scratch(moves: int, features: int, cells: int) -> Scratch:
+    return Scratch(
+        moves=np.empty((moves, 4), np.int64),
+        spent=np.empty(moves),
+        credits=np.empty((moves, 4), np.int64),
+        levels=np.empty(moves),
+        heads=np.full(2 * features, -1),
+        gains=np.empty(cells),
+        steps=np.empty((3, 2 * features)),
+        ends=np.empty(2 * features, np.int64),
+        trail=np.empty((cells + 1, 6), np.int64),
+    )
 
 
 @kernel
@@ -71,15 +118,17 @@ def _settle(credits: Ints, levels: Floats, heads: Ints, count: int, gains: Float
 
 
 @kernel
-def _survey(nodes: Ints, values: Floats, roots: Ints, goes_left: Bools, option: Ints, price: Floats, box: Ints,
-            spare: float, single: bool, gains: Floats, moves: Ints, credits: Ints, reals: Floats,
-            heads: Ints) -> tuple[float, int]:  # fmt: skip
+def _survey(
+    trees: Ensemble, contest: int, cells: Cells, box: Ints, spare: float, single: bool, scratch: Scratch
+) -> tuple[float, int]:
     """Fill `gains`, and return the score at the box's cheapest point and the work done.
 
     With `single`, only leaves that one feature reaches alone count: a guide for a greedy dive, not a bound.
     """
-    score, work, at, spent, levels = 0.0, 0, box[AT], reals[0], reals[1]
-    for root in roots:
+    nodes, values, goes_left, (option, price) = trees.nodes, trees.values[contest], trees.goes_left, cells
+    moves, spent, credits, levels, heads, gains = scratch[:6]
+    score, work, at = 0.0, 0, box[AT]
+    for root in trees.roots:
         moves[0, _NODE], spent[0] = root, 0.0
         move, queued, count, here = 0, 1, 0, 0.0
         while move < queued:  # first in, first out, so leaves that ask for fewer moves are credited first
@@ -205,15 +254,22 @@ def _trim(box: Ints, price: Floats, gains: Floats, rate: float, room: float, tra
 
 
 @kernel
-def search(nodes: Ints, values: Floats, roots: Ints, goes_left: Bools, option: Ints, price: Floats, box: Ints,
-           goals: Floats, budget: float, allowance: int, greedy: bool, best: Ints, moves: Ints, credits: Ints,
-           reals: Floats, heads: Ints, gains: Floats, steps: Floats, ends: Ints,
-           trail: Ints) -> tuple[float, int, bool]:  # fmt: skip
-    """Look for cells that cost less than `budget`, and at which each row of `values` sums to at most its goal.
+def search(
+    trees: Ensemble,
+    cells: Cells,
+    box: Ints,
+    budget: float,
+    allowance: int,
+    greedy: bool,
+    best: Ints,
+    scratch: Scratch,
+) -> tuple[float, int, bool]:
+    """Look for cells that cost less than `budget`, and win every contest.
 
     Writes the cheapest to `best`. Returns its cost (else the budget), the work done, and whether the whole box
-    was searched. The arrays after `best` are scratch space. `box` is changed.
+    was searched. `box` is changed.
     """
+    goals, price, (gains, steps, ends, trail) = trees.goals, cells.price, scratch[5:]
     depth, work = 0, 0
     while work < allowance:
         cost = 0.0
@@ -228,22 +284,7 @@ def search(nodes: Ints, values: Floats, roots: Ints, goes_left: Bools, option: I
                 break
             for index in range(len(gains)):
                 gains[index] = 0.0
-            score, done = _survey(
-                nodes,
-                values[contest],
-                roots,
-                goes_left,
-                option,
-                price,
-                box,
-                spare,
-                greedy,
-                gains,
-                moves,
-                credits,
-                reals,
-                heads,
-            )
+            score, done = _survey(trees, contest, cells, box, spare, greedy, scratch)
             work += done + len(gains) // 4
             need = score - goals[contest]
             if need > 0:
