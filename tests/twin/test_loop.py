@@ -231,12 +231,12 @@ def test_a_network_that_cannot_be_built_is_refused_by_name(nodes, message):
 def test_the_gateway_allows_only_the_edges(result):
     code = f"""
 import contextlib, itertools
-from tocsin.twin.inside.estate import Estate
+from tocsin.twin.inside.servers import Servers
 from tocsin.twin.loop import load_site
-estate = Estate(load_site({str(QUICK)!r}))
+servers = Servers(load_site({str(QUICK)!r}))
 for a, b in itertools.permutations(range(4), 2):
     with contextlib.suppress(ConnectionError):
-        estate.connect(estate.site.addresses[a], estate.site.addresses[b], 22).close()
+        servers.connect(servers.site.addresses[a], servers.site.addresses[b], 22).close()
         print(f"{{a}}{{b}}")
 """
     command = isolated(sys.executable, "-c", code)

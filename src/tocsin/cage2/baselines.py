@@ -11,7 +11,7 @@ import numpy as np
 from tocsin.cage2 import scenario as s
 from tocsin.core.arrays import Ints
 
-Rule = Callable[[Any, np.random.Generator], Ints]
+Baseline = Callable[[Any, np.random.Generator], Ints]
 
 
 def _respond(seen: Any, preference: Any, verbs: Any, otherwise: Any) -> Ints:
@@ -31,7 +31,7 @@ def _mixed(seen: Any, rng: np.random.Generator) -> Ints:
 
 
 _LAST_FIRST = np.arange(1, s.N_HOSTS + 1)
-BASELINES: dict[str, Rule] = {
+BASELINES: dict[str, Baseline] = {
     "sleep": lambda seen, rng: np.full(len(seen), s.SLEEP),
     "random": lambda seen, rng: rng.integers(len(s.ACTIONS), size=len(seen)),
     "restore": lambda seen, rng: _respond(seen, _LAST_FIRST, s.RESTORE, s.SLEEP),

@@ -18,7 +18,7 @@ from tocsin.harden.attacks.linear import LinearAttack, is_linear
 from tocsin.harden.attacks.queries import QueryAttack
 from tocsin.harden.attacks.trees import TreeAttack
 from tocsin.harden.attacks.words import WordAttack
-from tocsin.harden.constraints import Constraints, Rule, Space, read_constraints, resolve
+from tocsin.harden.constraints import Constraints, FeatureRule, Space, read_constraints, resolve
 from tocsin.harden.data import Dataset, Rows, cells, with_categories
 from tocsin.harden.models.classes import Named
 from tocsin.harden.models.missing import settle_missing
@@ -135,7 +135,7 @@ class Threat:
                 data, Constraints(), resolve(source, data, model.is_malicious(data), missing), notes
             ), model
         constraints, file = read_constraints(source)
-        if constraints.features or constraints.one_hot or constraints.default != Rule():
+        if constraints.features or constraints.one_hot or constraints.default != FeatureRule():
             raise TocsinError("this model reads text, so the only key allowed is `words`", file)
         return cls(data, constraints, None, []), model
 

@@ -20,7 +20,7 @@ MAX_FEATURES = 10_000
 Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 
 
-class Rule(Config):
+class FeatureRule(Config):
     """Settings for some features. `price` buys the whole range, and `unit_price` a change of 1."""
 
     price: float | None = Field(None, gt=0)
@@ -51,8 +51,8 @@ class Words(Config):
 class Constraints(Config):
     """A constraints file. Later entries of `features` override earlier ones, and all override `default`."""
 
-    default: Rule = Rule()
-    features: dict[Name, Rule] = Field(default_factory=dict)
+    default: FeatureRule = FeatureRule()
+    features: dict[Name, FeatureRule] = Field(default_factory=dict)
     one_hot: tuple[tuple[Name, ...] | Name, ...] = ()
     words: Words = Words()
 

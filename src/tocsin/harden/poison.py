@@ -27,7 +27,7 @@ _DOUBT = (
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Performance:
     """On clean test rows, over the replicates."""
 
     accuracy: Estimate
@@ -41,8 +41,8 @@ class Dose:
     strategy: str
     rate: float
     flipped: float
-    poisoned: Outcome
-    sanitised: Outcome
+    poisoned: Performance
+    sanitised: Performance
     flips_dropped: float
     clean_dropped: float
 
@@ -126,7 +126,7 @@ def poison(
     trials = parallel_map(lambda job: _trial(bound, data, settings, *job), jobs, label="Poisoning")
     results = []
     for (strategy, rate), runs in zip(doses, np.reshape(trials, (len(doses), replicates, -1)), strict=True):
-        poisoned, sanitised = (Outcome(estimate(runs[:, at]), estimate(runs[:, at + 1])) for at in (0, 2))
+        poisoned, sanitised = (Performance(estimate(runs[:, at]), estimate(runs[:, at + 1])) for at in (0, 2))
         flipped, *dropped = runs[:, 4:].mean(axis=0).tolist()
         results.append(Dose(strategy, rate, flipped, poisoned, sanitised, *dropped))
     return Poisoning(bound.kind, replicates, results[0], results[1:])

@@ -15,13 +15,14 @@ from tocsin.invest.hardening import choose_decoys, harden, with_decoys, write_ha
 from tocsin.invest.load import load_scenario
 from tocsin.invest.plants import der, scada
 from tocsin.invest.scenario import Defender, Scenario
-from tocsin.invest.studies import Investment, Study, score, study
+from tocsin.invest.studies import Investment, InvestmentStudy, score, study
 from tocsin.invest.sweeps import Sweep, sweep
 
+Study = InvestmentStudy  # its released name
+
 __all__ = [
-    "AttackGraph", "Defender", "Draft", "Edge", "Fit", "Game", "Investment", "Kind", "Outcome", "Scenario",
-    "Stake", "Study", "Sweep", "choose_decoys", "der", "fit_behaviour", "from_network", "from_networkx",
-    "harden", "load_scenario",
-    "read_allocation", "scada", "score", "solve", "study", "sweep", "with_decoys",
-    "write_allocation", "write_hardened",
+    "AttackGraph", "Defender", "Draft", "Edge", "Fit", "Game", "Investment", "InvestmentStudy", "Kind",
+    "Outcome", "Scenario", "Stake", "Study", "Sweep", "choose_decoys", "der", "fit_behaviour", "from_network",
+    "from_networkx", "harden", "load_scenario", "read_allocation", "scada", "score", "solve", "study", "sweep",
+    "with_decoys", "write_allocation", "write_hardened",
 ]  # fmt: skip

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from tocsin.core.errors import TocsinError
 from tocsin.core.files import AnyPath, write_text
 from tocsin.invest.formats.networks import SKILL, node_names, vulnerabilities
-from tocsin.invest.studies import Study
+from tocsin.invest.studies import InvestmentStudy
 from tocsin.netsim.network import Host, Network, attack_chance
 
 
@@ -90,7 +90,7 @@ def choose_decoys(
     return chosen
 
 
-def write_hardened(source: AnyPath, study: Study, decoys: int, path: AnyPath) -> list[str]:
+def write_hardened(source: AnyPath, study: InvestmentStudy, decoys: int, path: AnyPath) -> list[str]:
     """Write the network that `study` was about, with its plan carried out. Returns the decoys' names."""
     import yaml
 

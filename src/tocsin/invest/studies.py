@@ -39,7 +39,7 @@ class Investment:
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class InvestmentStudy:
     """`others` holds what `outcome` is compared with. `seconds` is the time to find `outcome` alone."""
 
     scenario: Scenario
@@ -94,7 +94,7 @@ def study(
     sweeps: Sequence[str] = (),
     values: Sequence[float] | None = None,
     budget_curve: bool = False,
-) -> Study:
+) -> InvestmentStudy:
     """Solve a scenario and, with `compare`, its rational, joint and planned counterparts.
 
     `sweeps` names factors, or "all". `budget_curve` adds a short budget sweep, if there is no other.
@@ -123,7 +123,9 @@ def study(
     return replace(found, others=others, deception=deception, sweeps=tuple(swept))
 
 
-def score(scenario: Scenario, profile: Floats, *, fit: bool = False, budget_curve: bool = False) -> Study:
+def score(
+    scenario: Scenario, profile: Floats, *, fit: bool = False, budget_curve: bool = False
+) -> InvestmentStudy:
     """Score spending, with a row a defender, beside the best that the same budget could do.
 
     A defender whose budget is 0 is taken to have had what it spent. Floors play no part.
@@ -151,7 +153,7 @@ def score(scenario: Scenario, profile: Floats, *, fit: bool = False, budget_curv
     )
 
 
-def _describe(scenario: Scenario, outcome: Outcome, seconds: float) -> Study:
+def _describe(scenario: Scenario, outcome: Outcome, seconds: float) -> InvestmentStudy:
     graph, steps, spending = scenario.graph, steps_of(scenario.graph), outcome.spending
     assets, losses = scenario.planned().defenders[0].assets(graph)
     risk = Risk(steps, spending, scenario.attacker)
@@ -159,7 +161,7 @@ def _describe(scenario: Scenario, outcome: Outcome, seconds: float) -> Study:
         worst = np.argsort(risk.distances(assets) - np.log(losses), kind="stable")[:MOST_ATTACKS]
     attacks = tuple(risk.attack(assets[place], losses[place]) for place in worst)
     undefended = math.exp(Risk(steps, np.zeros_like(spending), scenario.attacker).log_loss(assets, losses))
-    return Study(
+    return InvestmentStudy(
         scenario, outcome, seconds, undefended, attacks, *guarantees(graph, spending, assets, losses)
     )
 

@@ -7,7 +7,7 @@ from tocsin.core.lazy import lazy_names
 
 _NAMES = {
     "batch": "Batch Turn",
-    "duel": "DuelEnv RED_FEATURES",
+    "multi_agent": "DuelEnv RED_FEATURES",
     "engine.state": "BLUE_ACTIONS PASS",
     "envs": "NetworkEnv NetworkVectorEnv",
     "episode": "Attack Episode Frame load_episode record_episode",

@@ -52,7 +52,7 @@ class Score(Tally):
 
 
 @dataclass(frozen=True)
-class Outcome(Score):
+class MeasuredScore(Score):
     """A rule in the twin. `reaction` is the median of scenario seconds from a block falling due to its effect."""
 
     setting: Fail2ban | None
@@ -70,7 +70,7 @@ class Evaluation:
 
     scenario: Scenario
     policy: Policy
-    rules: dict[str, Outcome]
+    rules: dict[str, MeasuredScore]
     settings: list[tuple[Fail2ban, Score]]
     sshd_only: Score
     recording: Recording = field(repr=False)
@@ -106,9 +106,9 @@ def _course(episode: Recording, forgiven: list[tuple[str, float, float]]) -> Cou
     return course
 
 
-def _outcome(episode: Recording, defence: Defence, predicted: Score) -> Outcome:
+def _measured(episode: Recording, defence: Defence, predicted: Score) -> MeasuredScore:
     due, lags = _due(episode, defence), sorted(episode.trace.lags) or [0.0]
-    return Outcome(
+    return MeasuredScore(
         **vars(Score.of(episode.plan, _course(episode, []))),
         setting=defence if isinstance(defence, Fail2ban) else None,
         reaction=round(median(effect - at for _, at, effect in due), 1) if due else None,
@@ -150,6 +150,6 @@ def evaluate(scenario: AnyScenario = None, seed: int = 0) -> Evaluation:
     for name, defence in defences.items():
         model = Counting(defence) if isinstance(defence, Fail2ban) else None
         predicted = ours if name == OURS else Score.of(plan, simulate(plan, model))
-        rules[name] = _outcome(episodes[name], defence, predicted)
+        rules[name] = _measured(episodes[name], defence, predicted)
     sshd_only = Score.of(plan, simulate(plan, Believing(policy, sshd_only=True)))
     return Evaluation(scenario, policy, rules, settings, sshd_only, recording, episodes)

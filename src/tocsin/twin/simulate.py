@@ -45,7 +45,7 @@ class Course:
     got_in: set[str] = field(default_factory=set)
 
 
-class Rule(Protocol):
+class Blocker(Protocol):
     def block(self, source: str, step: Step, result: Result) -> float:
         """See a step, and say for how long to block its source."""
 
@@ -120,7 +120,7 @@ def _answer(step: Step) -> Result:
     return Result.ACCEPTED if good else Result.REFUSED
 
 
-def simulate(plan: Plan, rule: Rule | None) -> Course:
+def simulate(plan: Plan, rule: Blocker | None) -> Course:
     """Act out a plan against a rule."""
     actors: Sequence[Visit | Intruder] = [*plan.visits, *plan.intruders]
     scripts = [actor.script() for actor in actors]

@@ -11,7 +11,7 @@ from torch import nn
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.files import AnyPath
 from tocsin.harden.neural.detectors import Detector, FeatureSqueezing, Guarded, Hawkeye, fewest_bits
-from tocsin.harden.neural.evaluation import Study, Sweep, evaluate, split_samples
+from tocsin.harden.neural.evaluation import NetworkAudit, Sweep, evaluate, split_samples
 from tocsin.harden.neural.network import Network, Samples, as_network, save_weights
 from tocsin.harden.neural.training import adversarial_training, distil
 
@@ -47,7 +47,7 @@ def defend(
     *,
     recipe: Recipe | None = None,
     sweep: Sweep | None = None,
-) -> Study:
+) -> NetworkAudit:
     """Build each defence, such as "adversarial+hawkeye", and attack it beside the undefended model.
 
     Half of `held_out`, which `model` must not have trained on, sets the thresholds. The other half is attacked.
@@ -103,7 +103,7 @@ def files_for(defence: str, folder: AnyPath) -> list[Path]:
     return [Path(folder) / f"{defence}{f'.{piece}' * (len(pieces) > 1)}.safetensors" for piece in pieces]
 
 
-def save_defences(study: Study, folder: AnyPath) -> list[Path]:
+def save_defences(study: NetworkAudit, folder: AnyPath) -> list[Path]:
     written = []
     for name, system in study.systems.items():
         paths = files_for(name, folder)

@@ -85,14 +85,14 @@ class Robustness:
 
 
 @dataclass(frozen=True)
-class Study:
+class NetworkAudit:
     results: dict[str, Robustness]
     bounds: Bounds
     seconds: float
     systems: dict[str, Guarded] = field(repr=False)
 
 
-def evaluate(systems: Mapping[str, Guarded], test: Samples, known: Tensor, sweep: Sweep) -> Study:
+def evaluate(systems: Mapping[str, Guarded], test: Samples, known: Tensor, sweep: Sweep) -> NetworkAudit:
     """Attack each system on `test`. `known` are other inputs, on which the attacker trains a substitute."""
     started, bounds = time.perf_counter(), sweep.within(test)
     # Shuffled, because files are often sorted by class.
@@ -115,7 +115,7 @@ def evaluate(systems: Mapping[str, Guarded], test: Samples, known: Tensor, sweep
         wrong, flagged = system.judge(test)
         levels = list(_levels(system, *examples(system.model), bounds, sweep))
         results[name] = Robustness(_share(~wrong & ~flagged), _share(flagged), levels)
-    return Study(results, bounds, time.perf_counter() - started, dict(systems))
+    return NetworkAudit(results, bounds, time.perf_counter() - started, dict(systems))
 
 
 def _share(outcomes: Tensor) -> Share:
@@ -175,7 +175,7 @@ def attack(
     train: Samples | None = None,
     detectors: Sequence[Detector] = (),
     sweep: Sweep | None = None,
-) -> Study:
+) -> NetworkAudit:
     """Audit one network, behind any detectors. Without `train`, a third of `test` goes to the substitute."""
     sweep, network = sweep or Sweep(), as_network(model, test)
     sweep = replace(sweep, bounds=sweep.within(test, train or test))

@@ -10,7 +10,7 @@ from tocsin.report.page import Figure, Page
 from tocsin.report.stopping.page import level_name, shown_levels
 from tocsin.report.stopping.summary import seconds_text
 from tocsin.stopping.game.equilibrium import FictitiousPlay
-from tocsin.stopping.game.lab import GameStudy
+from tocsin.stopping.game.study import GameStudy
 from tocsin.stopping.solvers.grid import Grid
 
 

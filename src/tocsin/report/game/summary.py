@@ -5,7 +5,7 @@ import numpy as np
 from tocsin.core.arrays import Floats
 from tocsin.report.stopping.summary import Rows, seconds_text
 from tocsin.stopping.game.equilibrium import FictitiousPlay
-from tocsin.stopping.game.lab import GameStudy
+from tocsin.stopping.game.study import GameStudy
 
 
 def verdict(study: GameStudy) -> str:

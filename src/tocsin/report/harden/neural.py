@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tocsin.harden.neural.evaluation import ATTACKS, PLAIN, Robustness, Study
+from tocsin.harden.neural.evaluation import ATTACKS, PLAIN, NetworkAudit, Robustness
 from tocsin.harden.neural.faults import FAULTS, Fault
 from tocsin.report.charts import Spec, chart, line, series_colour
 from tocsin.report.harden.tabular import Table, percent_axis, share_band
@@ -15,7 +15,7 @@ def _has_plain(result: Robustness) -> bool:
     return bool(set(PLAIN) & set(result.levels[0].attacks))
 
 
-def headline_rows(study: Study) -> Table:
+def headline_rows(study: NetworkAudit) -> Table:
     sizes = [level.size for level in next(iter(study.results.values())).levels]
     rows: list[list[object]] = []
     for name, result in study.results.items():
@@ -26,7 +26,7 @@ def headline_rows(study: Study) -> Table:
     return ["defence", "clean accuracy", "false positives", "attacker", *(f"eps {s:g}" for s in sizes)], rows
 
 
-def attack_rows(study: Study) -> Table:
+def attack_rows(study: NetworkAudit) -> Table:
     return ["defence", "eps", "attack", "fooled", "of those, detected", "succeeded unflagged", "median L2"], [
         [name, level.size, attack, f"{t.fooled.rate:.1%}", str(t.detected), str(t.unflagged), t.l2]
         for name, result in study.results.items()
@@ -39,7 +39,7 @@ def _tone(lost: float) -> Tone:
     return "good" if lost < 0.1 else "warning" if lost < 0.5 else "bad"
 
 
-def verdict(study: Study) -> tuple[str, Tone]:
+def verdict(study: NetworkAudit) -> tuple[str, Tone]:
     """Judged at the smallest size that beats the first system half of the time, and coloured by the worst size."""
     (_, first), *others = study.results.items()
     at = next((i for i, level in enumerate(first.levels) if level.worst.rate >= 0.5), len(first.levels) - 1)
@@ -66,7 +66,7 @@ def _sweep(traces: Sequence[Spec | list[Spec]], title: str) -> Spec:
     return chart(traces, x=_SIZE, y=percent_axis(title), showlegend=True)
 
 
-def study_page(study: Study) -> Page:
+def study_page(study: NetworkAudit) -> Page:
     results = list(enumerate(study.results.items()))
     first = results[0][1][1]
     sizes, attacked = [level.size for level in first.levels], first.levels[0].worst.total

@@ -8,7 +8,7 @@ import numpy as np
 
 from tocsin.core.text import cell_text as text
 from tocsin.invest.graph import FACTS
-from tocsin.invest.studies import BEST, Study
+from tocsin.invest.studies import BEST, InvestmentStudy
 from tocsin.invest.sweeps import FACTORS, Sweep, behaviour
 from tocsin.report.charts import BLUE, GREY, INK, VERMILION, Spec, axis, chart, line, points, series_colour
 from tocsin.report.graphs import Edge, Node, Positions, graph_chart, layers
@@ -31,7 +31,7 @@ _TITLES = {
 }
 
 
-def study_page(study: Study) -> Page:
+def study_page(study: InvestmentStudy) -> Page:
     scenario, graph = study.scenario, study.scenario.graph
     size = f"{len(graph.nodes):,} nodes, {len(graph.tails):,} edges; {behaviour(scenario)}"
     page = Page("Where the budget goes", f"{scenario.name}: {size}", kind="invest")
@@ -65,7 +65,7 @@ def study_page(study: Study) -> Page:
     return page
 
 
-def _figures(study: Study) -> list[Figure]:
+def _figures(study: InvestmentStudy) -> list[Figure]:
     outcome = study.outcome
     figures = [
         Figure(
@@ -88,7 +88,7 @@ def _figures(study: Study) -> list[Figure]:
     return figures
 
 
-def _add_graph(page: Page, study: Study) -> None:
+def _add_graph(page: Page, study: InvestmentStudy) -> None:
     graph = study.scenario.graph
     spent = graph.cover @ study.outcome.spending
     attacked = dict.fromkeys(edge for attack in study.attacks[:_ATTACKS_DRAWN] for edge in attack.edges[::-1])
@@ -160,14 +160,14 @@ def _fitted(nodes: list[Node], at: Positions) -> list[Node]:
     return fitted
 
 
-def _beside(study: Study, attacked: list[int], funded: list[int]) -> list[int]:
+def _beside(study: InvestmentStudy, attacked: list[int], funded: list[int]) -> list[int]:
     graph = study.scenario.graph
     on_attack = {*graph.tails[attacked].tolist(), *graph.heads[attacked].tolist()}
     touching = [edge for edge in funded if graph.tails[edge] in on_attack or graph.heads[edge] in on_attack]
     return list(dict.fromkeys(attacked + touching[:10]))
 
 
-def _nodes(study: Study, places: list[int]) -> list[Node]:
+def _nodes(study: InvestmentStudy, places: list[int]) -> list[Node]:
     graph = study.scenario.graph
     assets = {int(node) for each in study.scenario.defenders for node in each.assets(graph)[0]}
     nodes = []
@@ -190,7 +190,7 @@ def _loss_axis(sweep: Sweep) -> Spec:
     return axis("true expected loss", log=True, exponentformat="power", dtick=int(1 + decades // 8))
 
 
-def _sweep_chart(study: Study, sweep: Sweep) -> Spec:
+def _sweep_chart(study: InvestmentStudy, sweep: Sweep) -> Spec:
     order = np.argsort(sweep.values)
     values, traces, unsettled = np.array(sweep.values)[order], [], []
     for place, (name, curve) in enumerate(sweep.curves.items()):

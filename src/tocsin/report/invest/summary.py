@@ -7,7 +7,7 @@ from tocsin.core.text import cell_text as text
 from tocsin.invest.game import Outcome
 from tocsin.invest.graph import START
 from tocsin.invest.risk import Attack
-from tocsin.invest.studies import BEST, RATIONAL, Investment, Study
+from tocsin.invest.studies import BEST, RATIONAL, Investment, InvestmentStudy
 from tocsin.invest.sweeps import FACTORS, Sweep, behaviour
 from tocsin.report.page import Tone
 
@@ -18,11 +18,11 @@ _LONGEST_PATH = 12
 _IMPLAUSIBLE = -100  # as the logarithm of a loss
 
 
-def several(study: Study) -> bool:
+def several(study: InvestmentStudy) -> bool:
     return len(study.scenario.defenders) > 1
 
 
-def status(study: Study) -> str:
+def status(study: InvestmentStudy) -> str:
     if study.scored:
         return "scored"
     if several(study):
@@ -30,7 +30,7 @@ def status(study: Study) -> str:
     return "optimal" if study.outcome.converged else "not certified"
 
 
-def facts(study: Study) -> dict[str, object]:
+def facts(study: InvestmentStudy) -> dict[str, object]:
     outcome, graph = study.outcome, study.scenario.graph
     return {
         "status": status(study),
@@ -76,7 +76,7 @@ def facts(study: Study) -> dict[str, object]:
     }
 
 
-def _kind(study: Study, investment: Investment) -> str | None:
+def _kind(study: InvestmentStudy, investment: Investment) -> str | None:
     kinds = {study.scenario.graph.kinds[edge] for edge in investment.edges}
     return kinds.pop() or None if len(kinds) == 1 else None
 
@@ -96,7 +96,7 @@ def share_text(share: float) -> str:
     return f"{share:.1%}" if share >= 0.001 else f"{share:.1g}"
 
 
-def verdict(study: Study) -> tuple[str, Tone]:
+def verdict(study: InvestmentStudy) -> tuple[str, Tone]:
     """Every step of an attack flow should be on some path. In other graphs, many are on none."""
     (said, tone), graph, lost = _verdict(study), study.scenario.graph, study.scenario.unreachable()
     if not lost:
@@ -112,7 +112,7 @@ def verdict(study: Study) -> tuple[str, Tone]:
     return said, "warning" if tone == "good" and START in graph.nodes else tone
 
 
-def _verdict(study: Study) -> tuple[str, Tone]:
+def _verdict(study: InvestmentStudy) -> tuple[str, Tone]:
     outcome, budget = study.outcome, text(float(study.scenario.budget))
     cut = f"the expected loss from {text(study.undefended_loss)} to {loss_text(outcome)}"
     if study.scored:
@@ -143,7 +143,7 @@ def _verdict(study: Study) -> tuple[str, Tone]:
     return f"A budget of {budget} cuts {cut}. No other allocation cuts {best_at} by a millionth more.", "good"
 
 
-def findings(study: Study) -> list[str]:
+def findings(study: InvestmentStudy) -> list[str]:
     lines = []
     if -math.inf < study.outcome.log_true_loss < _IMPLAUSIBLE:
         lines.append(
@@ -184,7 +184,7 @@ def findings(study: Study) -> list[str]:
     return lines
 
 
-def funding_rows(study: Study, investments: Sequence[Investment]) -> Rows:
+def funding_rows(study: InvestmentStudy, investments: Sequence[Investment]) -> Rows:
     """A shared control shows the chances of the likeliest edge that it covers."""
     graph, spending = study.scenario.graph, study.outcome.spending
     after, total, who = graph.chances(spending), spending.sum(), several(study)
@@ -198,7 +198,7 @@ def funding_rows(study: Study, investments: Sequence[Investment]) -> Rows:
     return ["rank", "fund", *["by"] * who, "amount", "share", "chance before", "after"], rows
 
 
-def attack_rows(study: Study, most: int) -> Rows:
+def attack_rows(study: InvestmentStudy, most: int) -> Rows:
     labels = study.scenario.graph.labels
     return ["asset", "loss", "chance", "expected loss", "likeliest attack"], [
         [labels[each.asset], each.loss, each.chance, each.loss * each.chance, _path_text(study, each)]
@@ -206,7 +206,7 @@ def attack_rows(study: Study, most: int) -> Rows:
     ]
 
 
-def _path_text(study: Study, attack: Attack) -> str:
+def _path_text(study: InvestmentStudy, attack: Attack) -> str:
     graph, edges = study.scenario.graph, list(attack.edges)
     if not edges:
         return "the attacker starts here" if attack.chance else "the attacker sees no way"
@@ -218,7 +218,7 @@ def _path_text(study: Study, attack: Attack) -> str:
     return " -> ".join(names) if chain else "all of: " + "; ".join(names)
 
 
-def defender_rows(study: Study) -> Rows:
+def defender_rows(study: InvestmentStudy) -> Rows:
     return ["defender", "budget", "alpha", "true loss", "perceived loss", "gain left"], [
         [own.name, own.budget, own.alpha, stake.true_loss, stake.perceived_loss, share_text(stake.gain_left)]
         for stake in study.outcome.stakes
@@ -226,11 +226,11 @@ def defender_rows(study: Study) -> Rows:
     ]
 
 
-def compared(study: Study) -> dict[str, Outcome]:
+def compared(study: InvestmentStudy) -> dict[str, Outcome]:
     return {"as given": study.outcome} | {k: v for k, v in study.others.items() if v is not study.outcome}
 
 
-def comparison_rows(study: Study) -> Rows:
+def comparison_rows(study: InvestmentStudy) -> Rows:
     return ["arrangement", "true loss", "converged"], [
         [name, loss_text(outcome), outcome.converged] for name, outcome in compared(study).items()
     ]
@@ -246,7 +246,7 @@ def sweep_rows(sweep: Sweep) -> Rows:
     return list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
 
 
-def blocks(study: Study, table: Callable[..., str], *, sweeps: bool) -> list[str]:
+def blocks(study: InvestmentStudy, table: Callable[..., str], *, sweeps: bool) -> list[str]:
     """The summary for a terminal, where `table` lays out headers and rows."""
     found, investments = ["\n".join([verdict(study)[0], *findings(study)])], study.investments()
     if investments:

@@ -10,9 +10,9 @@ from tocsin.report import charts
 from tocsin.report.charts import Spec
 from tocsin.report.page import Figure, Page
 from tocsin.report.stopping import summary
-from tocsin.stopping.lab import Study
 from tocsin.stopping.model import Counter, StoppingModel
 from tocsin.stopping.policy import BeliefPolicy
+from tocsin.stopping.study import SolverStudy
 
 if TYPE_CHECKING:
     from tocsin.stopping.solvers.neural import CountPolicy
@@ -29,7 +29,7 @@ def level_name(level: int) -> str:
     return f"{level + 1} stop{'s' * (level > 0)} left"
 
 
-def value_chart(study: Study) -> Spec:
+def value_chart(study: SolverStudy) -> Spec:
     """The value function, thick where the best policy stops."""
     exact, traces = study.exact, []
     for index, level in enumerate(shown_levels(study.model.stops)):
@@ -43,7 +43,7 @@ def value_chart(study: Study) -> Spec:
     return charts.chart(traces, x="belief in an intrusion", y="value")
 
 
-def learning_chart(study: Study) -> Spec:
+def learning_chart(study: SolverStudy) -> Spec:
     """The mean over seeds, in the band between the worst and the best.
 
     T-SPSA comes so near the optimum that its chart shows the gap, in the table's percent, on a logarithmic scale.
@@ -99,7 +99,7 @@ def counter_charts(model: StoppingModel, policy: "CountPolicy") -> list[tuple[st
     return found
 
 
-def soft_threshold_chart(study: Study, policy: "CountPolicy") -> Spec:
+def soft_threshold_chart(study: SolverStudy, policy: "CountPolicy") -> Spec:
     """PPO's mean chance of stopping against the belief that it never saw."""
     seen, traces = policy.by_belief(study.model), []
     for index, level in enumerate(shown_levels(study.model.stops)):
@@ -113,7 +113,7 @@ def soft_threshold_chart(study: Study, policy: "CountPolicy") -> Spec:
     return charts.chart(traces, x="belief in an intrusion", y="chance of stopping")
 
 
-def study_page(study: Study, name: str = "") -> Page:
+def study_page(study: SolverStudy, name: str = "") -> Page:
     """The whole report."""
     run, exact, method = study.runs[0], study.exact, summary.NAMES[study.method]
     page = Page("Optimal stopping", f"{name}: {method}" if name else method, kind="solve")

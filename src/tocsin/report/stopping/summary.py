@@ -3,8 +3,8 @@
 import math
 
 from tocsin.core.intervals import Estimate
-from tocsin.stopping.lab import Run, Study
 from tocsin.stopping.policy import BeliefPolicy
+from tocsin.stopping.study import Run, SolverStudy
 
 Rows = tuple[list[str], list[list[object]]]
 NAMES = {
@@ -28,12 +28,12 @@ def value_text(run: Run) -> str:
     return str(Estimate(run.value, run.se))
 
 
-def gap_text(study: Study, value: float) -> str:
+def gap_text(study: SolverStudy, value: float) -> str:
     share = study.share(value)
     return f"{share:.2%}" if math.isfinite(share) else f"{study.gap(value):.3g}"
 
 
-def verdict(study: Study) -> str:
+def verdict(study: SolverStudy) -> str:
     exact, run = study.exact, study.runs[0]
     bounds = f"between {exact.lower_bound:.6g} and {exact.upper_bound:.6g}"
     if study.method == "exact":
@@ -46,7 +46,7 @@ def verdict(study: Study) -> str:
     return text
 
 
-def value_rows(study: Study) -> Rows:
+def value_rows(study: SolverStudy) -> Rows:
     """Every policy with its value and its gap, the method's own first."""
     named = [(NAMES["exact"], study.exact.value, 0.0)]
     if study.method != "exact":
@@ -66,7 +66,7 @@ def _sets_text(policy: BeliefPolicy, level: int) -> str:
     return ", ".join(parts) or "never"
 
 
-def stopping_rows(study: Study) -> Rows:
+def stopping_rows(study: SolverStudy) -> Rows:
     """The beliefs at which the exact policy stops, and the first seed's where it acts on beliefs."""
     policies, learned = {"stop at a belief of": study.exact.policy}, study.runs[0].policy
     if study.method != "exact" and isinstance(learned, BeliefPolicy):
@@ -80,7 +80,7 @@ def stopping_rows(study: Study) -> Rows:
     ]
 
 
-def facts(study: Study) -> dict[str, object]:
+def facts(study: SolverStudy) -> dict[str, object]:
     """The keys of `solve --json`. Those at the top are the first seed's."""
 
     def of(run: Run) -> dict[str, object]:

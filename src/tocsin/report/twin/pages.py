@@ -8,7 +8,7 @@ from tocsin.core.units import DAY, MINUTE, format_duration
 from tocsin.report import charts
 from tocsin.report.page import Figure, Page
 from tocsin.twin.adapt import Adaptation
-from tocsin.twin.evaluate import OURS, TUNED, Evaluation, Outcome
+from tocsin.twin.evaluate import OURS, TUNED, Evaluation, MeasuredScore
 from tocsin.twin.jobs import Fail2ban
 
 _TICKS = [step * 10**power for power in range(7) for step in (1, 3)]
@@ -19,7 +19,7 @@ def _setting(jail: Fail2ban) -> str:
     return f"{jail.maxretry} in {format_duration(jail.findtime)}, ban {format_duration(jail.bantime)}"
 
 
-def _name(name: str, rule: Outcome) -> str:
+def _name(name: str, rule: MeasuredScore) -> str:
     return f"{name} ({_setting(rule.setting)})" if rule.setting else name
 
 

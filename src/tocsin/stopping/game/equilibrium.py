@@ -15,7 +15,7 @@ import numpy as np
 from tocsin.core.arrays import Floats
 from tocsin.core.errors import TocsinError
 from tocsin.stopping.game.model import StoppingGame
-from tocsin.stopping.game.responses import Board, attacker_values, defend_level
+from tocsin.stopping.game.responses import GridGame, attacker_values, defend_level
 from tocsin.stopping.game.stage import Stage, attack, defend, interpolated, keep
 from tocsin.stopping.game.strategies import Attacker, Defender
 from tocsin.stopping.model import CONTINUE, QUIET
@@ -58,20 +58,20 @@ def game_grid(game: StoppingGame, points: int) -> Grid:
     return Grid(np.tan(np.linspace(0, np.pi / 2, points)[1:-1]) ** 2, 1.0)
 
 
-def _attacker(board: Board, guess: Floats, precision: float) -> tuple[Attacker, Floats, list[Stage]]:
+def _attacker(gridded: GridGame, guess: Floats, precision: float) -> tuple[Attacker, Floats, list[Stage]]:
     """Strategy iteration, a level at a time. Returns the values, and the last steps that were solved."""
-    attacker = Attacker(board.grid, np.zeros(guess.shape), np.zeros(guess.shape))
-    values, later, stages = guess.copy(), np.zeros(board.grid.size), []
-    for level in range(board.stops):
-        stopped = interpolated(board, later)
+    attacker = Attacker(gridded.grid, np.zeros(guess.shape), np.zeros(guess.shape))
+    values, later, stages = guess.copy(), np.zeros(gridded.grid.size), []
+    for level in range(gridded.stops):
+        stopped = interpolated(gridded, later)
         for _ in range(60):
-            stage = Stage(board, level, np.stack([interpolated(board, values[level]), stopped]))
+            stage = Stage(gridded, level, np.stack([interpolated(gridded, values[level]), stopped]))
             attacker.start[level], attacker.leave[level] = attack(stage)
-            before, values[level] = values[level].copy(), defend_level(board, attacker, level, later)
+            before, values[level] = values[level].copy(), defend_level(gridded, attacker, level, later)
             if np.abs(values[level] - before).max() <= precision:
                 break
         later = values[level]
-        stages.append(Stage(board, level, np.stack([interpolated(board, later), stopped])))
+        stages.append(Stage(gridded, level, np.stack([interpolated(gridded, later), stopped])))
     return attacker, values, stages
 
 
@@ -83,15 +83,15 @@ def _edges(grid: Grid, promises: Floats) -> Floats:
     return np.asarray(crossing.clip(grid.odds[:-1], grid.odds[1:]).clip(1e-100, 1e100))
 
 
-def _defender(board: Board, stages: list[Stage]) -> Defender:
-    rows, stopped = [], np.zeros((2, board.grid.size))
+def _defender(gridded: GridGame, stages: list[Stage]) -> Defender:
+    rows, stopped = [], np.zeros((2, gridded.grid.size))
     for stage in stages:
         promises = defend(stage)
-        edges = _edges(board.grid, promises)
-        going = np.einsum("sjk,sk->sj", board.landings(edges), promises)
-        rows.append((*keep(Stage(board, stage.level, np.stack([going, stopped])), promises), edges))
+        edges = _edges(gridded.grid, promises)
+        going = np.einsum("sjk,sk->sj", gridded.landings(edges), promises)
+        rows.append((*keep(Stage(gridded, stage.level, np.stack([going, stopped])), promises), edges))
         stopped = going
-    return Defender(board.grid, *(np.array(column) for column in zip(*rows, strict=True)))
+    return Defender(gridded.grid, *(np.array(column) for column in zip(*rows, strict=True)))
 
 
 def solve_game(
@@ -112,17 +112,17 @@ def solve_game(
         started = time.perf_counter()
         points, beliefs, values = min(48, max_points), np.array([0.0, 1.0]), np.zeros((game.stops, 2))
         while True:
-            board = Board(game, game_grid(game, points))
-            guess = np.array([np.interp(board.grid.weights[1], beliefs, row) for row in values])
-            attacker, values, stages = _attacker(board, guess, tolerance / 50)
-            defender = _defender(board, stages)
-            lower, upper = float(attacker_values(board, defender)[-1, QUIET, 0]), float(values[-1, 0])
+            gridded = GridGame(game, game_grid(game, points))
+            guess = np.array([np.interp(gridded.grid.weights[1], beliefs, row) for row in values])
+            attacker, values, stages = _attacker(gridded, guess, tolerance / 50)
+            defender = _defender(gridded, stages)
+            lower, upper = float(attacker_values(gridded, defender)[-1, QUIET, 0]), float(values[-1, 0])
             excess = (upper - lower) / tolerance
             if excess <= 1 or points >= max_points:
                 break
             # The gap falls with the square of the number of points.
             points = min(int(points * np.clip(1.15 * np.sqrt(excess), 1.5, 4)), max_points)
-            beliefs = board.grid.weights[1]
+            beliefs = gridded.grid.weights[1]
     if excess > 1:
         logging.getLogger("tocsin").warning(
             "the bounds hold, but are %.2g apart at the limit of %d grid points", upper - lower, max_points

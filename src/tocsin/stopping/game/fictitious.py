@@ -24,7 +24,7 @@ from tocsin.stopping.dynamics import Dynamics, check_count
 from tocsin.stopping.game.equilibrium import FictitiousPlay, GameSolution, game_grid
 from tocsin.stopping.game.model import StoppingGame
 from tocsin.stopping.game.play import run_games
-from tocsin.stopping.game.responses import Board, attacker_values, defender_values
+from tocsin.stopping.game.responses import GridGame, attacker_values, defender_values
 from tocsin.stopping.game.strategies import Attacker, Defender
 from tocsin.stopping.model import INTRUSION, QUIET
 from tocsin.stopping.policy import to_belief, to_log_odds
@@ -43,16 +43,16 @@ def smooth(theta: Floats, chances: Floats, clip: float) -> Floats:
     return to_belief(STEEPNESS * (to_log_odds(chances.clip(clip, 1 - clip)) - theta[:, None]))
 
 
-def filtering(board: Board, stop: Floats, attacker: Attacker) -> Defender:
+def filtering(gridded: GridGame, stop: Floats, attacker: Attacker) -> Defender:
     """A defender who stops with these chances, and whose belief assumes this attacker."""
-    beliefs = board.grid.weights[1]
-    pairs = np.stack([attacker.pairs(level, ends) for level, ends in enumerate(board.prevention)], axis=1)
+    beliefs = gridded.grid.weights[1]
+    pairs = np.stack([attacker.pairs(level, ends) for level, ends in enumerate(gridded.prevention)], axis=1)
     total = pairs.sum(axis=0)
     # Where this attacker would have gone, and yet the game goes on, an intruder has stayed.
     aims = np.divide(pairs[1], total, out=np.ones_like(total), where=total > 0)
     middles = (beliefs[1:] + beliefs[:-1]) / 2
-    edges = np.tile(middles / (1 - middles), (board.stops, 1))
-    return Defender(board.grid, stop, np.interp(aims, beliefs, np.arange(beliefs.size)), edges)
+    edges = np.tile(middles / (1 - middles), (gridded.stops, 1))
+    return Defender(gridded.grid, stop, np.interp(aims, beliefs, np.arange(beliefs.size)), edges)
 
 
 def _respond(
@@ -79,13 +79,13 @@ def fictitious_play(
     check_count(iterations, "iterations", 100_000)
     if not 0 <= clip < 0.5:
         raise TocsinError(f"found {clip}; expected a chance from 0 up to 0.5", place="clip")
-    board, dynamics = Board(game, game_grid(game, POINTS)), Dynamics.of(game.model)
-    rng, beliefs = generator(seed, "t-fp"), board.grid.weights[1]
+    gridded, dynamics = GridGame(game, game_grid(game, POINTS)), Dynamics.of(game.model)
+    rng, beliefs = generator(seed, "t-fp"), gridded.grid.weights[1]
     reach = 1.5 - float(to_log_odds(max(clip, 1e-3)))
     horizon = dynamics.horizon() // 4 + 1
 
     def attacking(theta: Floats, stop: Floats) -> Attacker:
-        return Attacker(board.grid, 1 - smooth(theta[0], stop, clip), smooth(theta[1], stop, clip))
+        return Attacker(gridded.grid, 1 - smooth(theta[0], stop, clip), smooth(theta[1], stop, clip))
 
     def value(defender: Defender, attacker: Attacker, seed: int) -> float:
         outcomes = run_games(dynamics, defender, attacker, _GAMES, seed, shared=True, horizon=horizon)
@@ -100,7 +100,7 @@ def fictitious_play(
     ours, theirs = rng.uniform(-2, 2, (1, game.stops)), rng.uniform(-2, 2, (2, game.stops))
     stop = smooth(ours[0], beliefs, clip)
     attacker = attacking(theirs, stop)
-    defender = filtering(board, stop, attacker)
+    defender = filtering(gridded, stop, attacker)
     value(defender, attacker, 0)  # compiles, which is not part of the time
     started, bounds, best = time.perf_counter(), [], (np.inf, defender, attacker, 0.0, 0.0)
     with one_thread():
@@ -110,10 +110,10 @@ def fictitious_play(
             share = 2 / (n + 1)  # response n weighs n, so that the random first ones fade
             stop = stop + share * (smooth(ours[0], beliefs, clip) - stop)
             start = attacker.start + share * (reply.start - attacker.start)
-            attacker = Attacker(board.grid, start, attacker.leave + share * (reply.leave - attacker.leave))
-            defender = filtering(board, stop, attacker)
-            lower = float(attacker_values(board, defender)[-1, QUIET, 0])
-            upper = float(defender_values(board, attacker)[-1, 0])
+            attacker = Attacker(gridded.grid, start, attacker.leave + share * (reply.leave - attacker.leave))
+            defender = filtering(gridded, stop, attacker)
+            lower = float(attacker_values(gridded, defender)[-1, QUIET, 0])
+            upper = float(defender_values(gridded, attacker)[-1, 0])
             bounds.append((lower, upper))
             if upper - lower < best[0]:
                 best = (upper - lower, defender, attacker, lower, upper)
@@ -128,7 +128,7 @@ def threshold_floor(game: StoppingGame, exact: GameSolution) -> float:
     the node that suits an intrusion best. And no defender is sure of more than the game's upper bound.
     """
     with one_thread():
-        values = attacker_values(Board(game, exact.defender.grid), exact.defender)
+        values = attacker_values(GridGame(game, exact.defender.grid), exact.defender)
     later = np.r_[0.0, values[:, INTRUSION].max(axis=1)][[-1, -2]]
     return max(
         0.0, float((game.model.reward_table[-1, :, QUIET] + game.discount * later).max()) - exact.upper_bound

@@ -21,7 +21,7 @@ MAX_RATIOS = 20_000
 _ROWS = 64  # of the grid at a time, which bounds the memory
 
 
-class Board:
+class GridGame:
     """A game on a grid: what observations do to each aim."""
 
     def __init__(self, game: StoppingGame, grid: Grid):
@@ -67,36 +67,38 @@ def best_of(going: Floats, leaving: Floats, moves: Floats) -> Floats:
         goes = goes ^ wrong
 
 
-def defend_level(board: Board, attacker: Attacker, level: int, later: Floats) -> Floats:
+def defend_level(gridded: GridGame, attacker: Attacker, level: int, later: Floats) -> Floats:
     """The best defender's value at each node of a level, when the next level's nodes are worth `later`."""
-    quiet, intrusion = board.grid.weights
-    rewards, leaving = board.rewards[level], intrusion * attacker.leave[level]
+    quiet, intrusion = gridded.grid.weights
+    rewards, leaving = gridded.rewards[level], intrusion * attacker.leave[level]
     earned = rewards @ [quiet, intrusion - leaving] + leaving * rewards[CONTINUE, QUIET]
-    cell, lower, upper = board.grid.shares(attacker.pairs(level, board.prevention[level]))
-    moves = board.discount * (lower[:, None] * board.splits[cell] + upper[:, None] * board.splits[cell + 1])
+    cell, lower, upper = gridded.grid.shares(attacker.pairs(level, gridded.prevention[level]))
+    moves = gridded.discount * (
+        lower[:, None] * gridded.splits[cell] + upper[:, None] * gridded.splits[cell + 1]
+    )
     return best_of(earned[CONTINUE], earned[STOP] + moves @ later, moves)
 
 
-def defender_values(board: Board, attacker: Attacker) -> Floats:
+def defender_values(gridded: GridGame, attacker: Attacker) -> Floats:
     """What the best defender earns against this attacker, by level and node."""
-    values = [np.zeros(board.grid.size)]
-    for level in range(board.stops):
-        values.append(defend_level(board, attacker, level, values[-1]))
+    values = [np.zeros(gridded.grid.size)]
+    for level in range(gridded.stops):
+        values.append(defend_level(gridded, attacker, level, values[-1]))
     return np.array(values[1:])
 
 
-def attacker_values(board: Board, defender: Defender) -> Floats:
+def attacker_values(gridded: GridGame, defender: Defender) -> Floats:
     """What the best attacker leaves to this defender, by level, state and node."""
-    size = board.grid.size
-    values, later = np.zeros((board.stops, 2, size)), np.zeros((2, size))
-    for level, rewards in enumerate(board.rewards):
-        stop, landings = defender.stop[level], board.landings(defender.edges[level])
+    size = gridded.grid.size
+    values, later = np.zeros((gridded.stops, 2, size)), np.zeros((2, size))
+    for level, rewards in enumerate(gridded.rewards):
+        stop, landings = defender.stop[level], gridded.landings(defender.edges[level])
         cell, up = around(defender.aim[level], size)
         moves = (1 - up[:, None]) * landings[:, cell] + up[:, None] * landings[:, cell + 1]
-        moves *= board.discount * (1 - stop[:, None])
-        after = board.discount * stop * ((1 - up) * later[:, cell] + up * later[:, cell + 1])
+        moves *= gridded.discount * (1 - stop[:, None])
+        after = gridded.discount * stop * ((1 - up) * later[:, cell] + up * later[:, cell + 1])
         earned = np.outer(rewards[CONTINUE], 1 - stop) + np.outer(rewards[STOP], stop)
-        going = 1 - board.prevention[level]
+        going = 1 - gridded.prevention[level]
         stay, leave = earned[INTRUSION] + going * after[INTRUSION], np.full(size, rewards[CONTINUE, QUIET])
         during = -best_of(-stay, -leave, going * moves[INTRUSION])
         wait, start = earned[QUIET] + after
@@ -108,5 +110,5 @@ def attacker_values(board: Board, defender: Defender) -> Floats:
 def best_responses(game: StoppingGame, defender: Defender, attacker: Attacker) -> tuple[float, float]:
     """The least that this defender earns against any attacker; and the most that any earns against this one."""
     with one_thread():
-        lower = attacker_values(Board(game, defender.grid), defender)[-1, QUIET, 0]
-        return float(lower), float(defender_values(Board(game, attacker.grid), attacker)[-1, 0])
+        lower = attacker_values(GridGame(game, defender.grid), defender)[-1, QUIET, 0]
+        return float(lower), float(defender_values(GridGame(game, attacker.grid), attacker)[-1, 0])

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tocsin.core.arrays import Floats, Ints
-from tocsin.stopping.game.responses import Board
+from tocsin.stopping.game.responses import GridGame
 from tocsin.stopping.game.strategies import around
 from tocsin.stopping.model import CONTINUE, INTRUSION, QUIET, STOP
 
@@ -43,27 +43,27 @@ def _mixed(chains: Floats, p: Floats) -> Callable[[Ints], Floats]:
 class Stage:
     """A level's step. `chains` is indexed by the defender's action, the state and the place in the chain."""
 
-    board: Board
+    gridded: GridGame
     level: int
     chains: Floats
 
     @property
     def service(self) -> float:
-        return float(self.board.rewards[self.level, CONTINUE, QUIET])
+        return float(self.gridded.rewards[self.level, CONTINUE, QUIET])
 
     @property
     def outcomes(self) -> tuple[Floats, Floats, Floats]:
         """What the defender earns if the attacker waits, starts or stays; by action and place in the chain."""
-        quiet, intrusion = self.board.rewards[self.level].T[:, :, None]
-        later = self.board.discount * self.chains
-        staying = intrusion + (1 - self.board.prevention[self.level]) * later[:, INTRUSION]
+        quiet, intrusion = self.gridded.rewards[self.level].T[:, :, None]
+        later = self.gridded.discount * self.chains
+        staying = intrusion + (1 - self.gridded.prevention[self.level]) * later[:, INTRUSION]
         return quiet + later[:, QUIET], quiet + later[:, INTRUSION], staying
 
 
-def interpolated(board: Board, values: Floats) -> Floats:
+def interpolated(gridded: GridGame, values: Floats) -> Floats:
     """The chain of an upper bound: the line through the aims' values in each cell of the grid."""
-    quiet, intrusion = board.grid.weights
-    aims = board.splits @ values
+    quiet, intrusion = gridded.grid.weights
+    aims = gridded.splits @ values
     width = quiet[:-1] * intrusion[1:] - intrusion[:-1] * quiet[1:]
     lines = [
         aims[:-1] * intrusion[1:] - aims[1:] * intrusion[:-1],
@@ -75,7 +75,7 @@ def interpolated(board: Board, values: Floats) -> Floats:
 def attack(stage: Stage) -> tuple[Floats, Floats]:
     """The attacker's chances to start and to leave that minimise the greater of the defender's two action
     values, on `interpolated` chains. They are its best replies to the chance of stopping that is best."""
-    grid, going = stage.board.grid, 1 - stage.board.prevention[stage.level]
+    grid, going = stage.gridded.grid, 1 - stage.gridded.prevention[stage.level]
     (quiet, intrusion), size = grid.weights, grid.size
     wait, start, stay = stage.outcomes
     starting, leaving = start - wait, stay - stage.service
@@ -149,11 +149,11 @@ def _peak(height: Callable[[Floats], Floats], count: int) -> Floats:
 
 def defend(stage: Stage) -> Floats:
     """The promise that is best at each node's belief."""
-    grid, places = stage.board.grid, stage.chains.shape[2]
+    grid, places = stage.gridded.grid, stage.chains.shape[2]
     wait, start, stay = stage.outcomes
     # At a belief of 1 the promise for quiet would be anything, so that node copies its neighbour.
     weights = np.c_[grid.weights[:, :-1], grid.weights[:, -2]]
-    unmoved = grid.shares(weights * [[1], [1 - stage.board.prevention[stage.level]]])[0]
+    unmoved = grid.shares(weights * [[1], [1 - stage.gridded.prevention[stage.level]]])[0]
 
     def position(p: Floats) -> Floats:
         leave_at = _along(_mixed(stay - stage.service, p), places, grid.size)

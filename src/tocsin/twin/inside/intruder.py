@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tocsin.core.arrays import Bools
-from tocsin.twin.inside.estate import Estate, hiding_place, weak_password
+from tocsin.twin.inside.servers import Servers, hiding_place, weak_password
 from tocsin.twin.loop import site as s
 from tocsin.twin.loop.messages import Report
 
@@ -34,18 +34,18 @@ LEVELS = (Level(0.9, 3, tuple(range(70, 90)), "Nikto", 32_000), Level(0.4, 1, ()
 
 
 class Intruder:
-    def __init__(self, estate: Estate, level: int, rng: np.random.Generator):
-        self._estate, self._level, self._rng, self._flows = estate, LEVELS[level], rng, estate.site.flows
-        count = len(estate.passwords)
+    def __init__(self, servers: Servers, level: int, rng: np.random.Generator):
+        self._servers, self._level, self._rng, self._flows = servers, LEVELS[level], rng, servers.site.flows
+        count = len(servers.passwords)
         self._secrets, self._shunned = dict[int, str](), np.full(count + 1, -1)
         self.aims = np.full(count + 1, -1)
 
     def held(self) -> Bools:
-        return np.array([os.access(f"{disk}/{MARK}", os.F_OK) for disk in self._estate.disks[:-1]])
+        return np.array([os.access(f"{disk}/{MARK}", os.F_OK) for disk in self._servers.disks[:-1]])
 
     def known(self) -> Bools:
         """The hosts for which it has a credential that still works."""
-        credentials = enumerate(zip(self._estate.passwords, self._estate.keys, strict=True))
+        credentials = enumerate(zip(self._servers.passwords, self._servers.keys, strict=True))
         return np.array([self._secrets.get(host) in current for host, current in credentials])
 
     def act(self, wary: Bools, report: Report) -> None:
@@ -84,40 +84,41 @@ class Intruder:
                 -1 if worked or (mode == s.SEARCH and self._rng.random() < GIVING_UP) else flow
             )
             if worked and target != s.UPLOAD:
-                (self._estate.disks[target] / MARK).touch()
+                (self._servers.disks[target] / MARK).touch()
                 held[target] = True
 
     def _attempt(self, flow: int, mode: int) -> bool:
-        estate, ends, target = self._estate, self._estate.gateway.ends[flow], self._flows.target[flow]
+        servers, ends, target = self._servers, self._servers.gateway.ends[flow], self._flows.target[flow]
         if target == s.UPLOAD:
-            estate.upload(ends[0], self._level.piece)
+            servers.upload(ends[0], self._level.piece)
             return True
         if target in self._secrets:
-            if estate.log_in(*ends, [self._secrets[target]]):
+            if servers.log_in(*ends, [self._secrets[target]]):
                 return True
             del self._secrets[target]
         elif mode == s.EXPLORE:
             for port in self._level.ports:
-                estate.knock(*ends, port)
-        elif (found := self._search(flow)) and (secret := estate.log_in(*ends, found)):
+                servers.knock(*ends, port)
+        elif (found := self._search(flow)) and (secret := servers.log_in(*ends, found)):
             self._secrets[target] = secret
             return True
         return False
 
     def _search(self, flow: int) -> list[str]:
         """Credentials that are worth a try, by the way in that exploring has shown."""
-        estate, source, target = self._estate, self._flows.source[flow], self._flows.target[flow]
-        ends, weakness = estate.gateway.ends[flow], estate.site.network.hosts[target].weakness
-        tries = self._rng.integers(estate.places[target], size=self._level.tries).tolist()
+        servers, source, target = self._servers, self._flows.source[flow], self._flows.target[flow]
+        ends, weakness = servers.gateway.ends[flow], servers.site.network.hosts[target].weakness
+        tries = self._rng.integers(servers.places[target], size=self._level.tries).tolist()
         if weakness == "key":
-            pages = (estate.fetch(*ends, hiding_place(each), self._level.agent) for each in tries)
+            pages = (servers.fetch(*ends, hiding_place(each), self._level.agent) for each in tries)
             return [page for page in pages if page][:1]
         if weakness == "redis":
-            return [found for each in tries if (found := estate.redis(*ends, f"GET setting-{each}"))][:1]
-        if weakness == "reuse" and source < len(estate.passwords):
+            return [found for each in tries if (found := servers.redis(*ends, f"GET setting-{each}"))][:1]
+        if weakness == "reuse" and source < len(servers.passwords):
             return list(
                 map(
-                    str, self._rng.choice(estate.saved_logins(source, target).read_text().split(), len(tries))
+                    str,
+                    self._rng.choice(servers.saved_logins(source, target).read_text().split(), len(tries)),
                 )
             )
         return list(map(weak_password, tries))

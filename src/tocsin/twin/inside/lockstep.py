@@ -11,8 +11,8 @@ from typing import NoReturn
 import numpy as np
 
 from tocsin.core.seeds import generator
-from tocsin.twin.inside.estate import ODD_PAGE, Estate
 from tocsin.twin.inside.intruder import APPETITES, MARK, Intruder
+from tocsin.twin.inside.servers import ODD_PAGE, Servers
 from tocsin.twin.loop.messages import Orders, Report, Start
 from tocsin.twin.loop.site import OUTSIDERS, UPLOAD, Site, front
 from tocsin.twin.plan import EPOCH, WRONG
@@ -23,15 +23,15 @@ STALE = 0.5  # of requests, in the step in which their host's credentials change
 
 
 class _Episode:
-    def __init__(self, estate: Estate, start: Start):
-        site, self._rng = estate.site, generator(start.seed, "clients")
-        self._estate, self._steps, self._owners = estate, 0, generator(start.seed, "owners")
-        self._intruder = Intruder(estate, start.level, generator(start.seed, "intruder"))
-        estate.gateway.obey(None)
+    def __init__(self, servers: Servers, start: Start):
+        site, self._rng = servers.site, generator(start.seed, "clients")
+        self._servers, self._steps, self._owners = servers, 0, generator(start.seed, "owners")
+        self._intruder = Intruder(servers, start.level, generator(start.seed, "intruder"))
+        servers.gateway.obey(None)
         for host in range(len(site.values)):
-            (estate.disks[host] / MARK).unlink(missing_ok=True)
-            estate.passwords[host] = ""
-            estate.rotate(host, self._owners)
+            (servers.disks[host] / MARK).unlink(missing_ok=True)
+            servers.passwords[host] = ""
+            servers.rotate(host, self._owners)
         inward, serves = (
             site.flows.target != UPLOAD,
             np.array([front(each) != "sshd" for each in site.network.hosts]),
@@ -41,12 +41,12 @@ class _Episode:
         self._rates = np.array(rates) * site.scenario.clients.load
 
     def step(self, orders: Orders) -> Report:
-        estate, intruder, flows = self._estate, self._intruder, len(orders.blocked)
-        estate.gateway.obey(orders)
+        servers, intruder, flows = self._servers, self._intruder, len(orders.blocked)
+        servers.gateway.obey(orders)
         for host in orders.restore.nonzero()[0].tolist():
-            (estate.disks[host] / MARK).unlink(missing_ok=True)
+            (servers.disks[host] / MARK).unlink(missing_ok=True)
         for host in orders.rotate.nonzero()[0].tolist():
-            estate.rotate(host, self._owners)
+            servers.rotate(host, self._owners)
         scripts = len(intruder.aims)
         report = Report(
             b"",
@@ -68,49 +68,51 @@ class _Episode:
                 report.failed[flow] += 1
         intruder.act(orders.wary, report)
         report.known[1] = intruder.known()
-        now = datetime.fromtimestamp(EPOCH + self._steps * estate.site.scenario.step, UTC).isoformat()
+        now = datetime.fromtimestamp(EPOCH + self._steps * servers.site.scenario.step, UTC).isoformat()
         self._steps += 1
-        return replace(report, log="".join(f"{now} {line}\n" for line in estate.lines()).encode())
+        return replace(report, log="".join(f"{now} {line}\n" for line in servers.lines()).encode())
 
     def _request(self, flow: int, login: bool, orders: Orders) -> bool:
         """Whether a client got what it asked for, after any slips of its own."""
-        estate, habits, (slip, odd, wrong_port, stale) = (
-            self._estate,
-            self._estate.site.scenario.clients,
+        servers, habits, (slip, odd, wrong_port, stale) = (
+            self._servers,
+            self._servers.site.scenario.clients,
             self._rng.random(4),
         )
         ends, host, size = (
-            estate.gateway.ends[flow],
-            estate.site.flows.target[flow],
+            servers.gateway.ends[flow],
+            servers.site.flows.target[flow],
             self._rng.lognormal(7, 1.2),
         )
         if host == UPLOAD:
-            estate.upload(ends[0], int(min(size, 40_000)))
+            servers.upload(ends[0], int(min(size, 40_000)))
             return True
         outdated = bool(orders.rotate[host] and stale < STALE)
         if wrong_port < habits.wrong_ports:
-            estate.knock(*ends, 8080)
+            servers.knock(*ends, 8080)
         if login:
-            passwords = [WRONG] * int(slip < habits.mistype) + [WRONG if outdated else estate.passwords[host]]
-            return bool(estate.log_in(*ends, passwords))
-        page = f"app-{estate.tokens[host] - outdated}"
-        if front(estate.site.network.hosts[host]) == "redis":
-            return bool(estate.redis(*ends, f"GET {page}"))
+            passwords = [WRONG] * int(slip < habits.mistype) + [
+                WRONG if outdated else servers.passwords[host]
+            ]
+            return bool(servers.log_in(*ends, passwords))
+        page = f"app-{servers.tokens[host] - outdated}"
+        if front(servers.site.network.hosts[host]) == "redis":
+            return bool(servers.redis(*ends, f"GET {page}"))
         for extra in ["/moved"] * int(slip < habits.broken_links) + [ODD_PAGE] * int(
             odd < habits.odd_requests
         ):
-            estate.fetch(*ends, extra)
-        return bool(estate.fetch(*ends, f"/{page}"))
+            servers.fetch(*ends, extra)
+        return bool(servers.fetch(*ends, f"/{page}"))
 
 
 def serve(site: Site) -> NoReturn:
     """Answer each message on standard input, until it ends."""
-    estate = Estate(site)
+    servers = Servers(site)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # sshd's orphans fall to this process, and would pile up
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         message = pickle.load(sys.stdin.buffer)
         if isinstance(message, Start):
-            episode = _Episode(estate, message)
+            episode = _Episode(servers, message)
         else:
             sys.stdout.buffer.write(pickle.dumps(episode.step(message)))
             sys.stdout.flush()

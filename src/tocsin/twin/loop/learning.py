@@ -15,7 +15,7 @@ from tocsin.twin.loop.emulation import emulate
 from tocsin.twin.loop.games import Games, World
 from tocsin.twin.loop.policy import NetworkPolicy
 from tocsin.twin.loop.rollout import Rollout
-from tocsin.twin.loop.rules import Adapting, Exploring, Oracle, Rule, baselines, play, steps, tune
+from tocsin.twin.loop.rules import Adapting, Controller, Exploring, Oracle, baselines, play, steps, tune
 from tocsin.twin.loop.simulator import Simulator
 from tocsin.twin.loop.site import AnySite, load_site
 
@@ -50,7 +50,7 @@ class LoopResult:
     rounds: list[Score]
     rules: dict[str, Score]
     adaptive: dict[str, Score]
-    tuned: dict[str, Rule]
+    tuned: dict[str, Controller]
     episode: list[Games]
     log: bytes
 
@@ -76,7 +76,7 @@ def _even(episodes: float) -> int:
     return len(s.LEVELS) * max(2, round(episodes / len(s.LEVELS)))
 
 
-def _best_response(rule: Rule, policy: NetworkPolicy, cost: Callable[[Rule], float]) -> Adapting:
+def _best_response(rule: Controller, policy: NetworkPolicy, cost: Callable[[Controller], float]) -> Adapting:
     grid = {"threshold": (0.02, 0.1, 0.3, 0.6, 0.9)}
     found = [
         tune(Adapting(rule, policy, level), grid, lambda each: -cost(each)) for level in range(len(s.LEVELS))
@@ -89,14 +89,14 @@ def loop(source: AnySite = None, seed: int = 0, rollout: bool = False) -> LoopRe
     site = load_site(source)
     scenario, rounds = site.scenario, []
 
-    def cost(rule: Rule) -> float:
+    def cost(rule: Controller) -> float:
         return float(play(simulator, rule, _even(_TUNING * scenario.episodes), seed, "tuning").mean())
 
-    def predict(rule: Rule) -> Floats:
+    def predict(rule: Controller) -> Floats:
         count = scenario.episodes * (1 if isinstance(rule, Rollout) else _PREDICTING)
         return play(simulator, rule, _even(count), seed, "prediction")
 
-    def score(rule: Rule, predicted: Floats, episodes: int, purpose: str) -> Score:
+    def score(rule: Controller, predicted: Floats, episodes: int, purpose: str) -> Score:
         return Score(mean_cost(play(twin, rule, episodes, seed, purpose)), float(predicted.mean()), episodes)
 
     # Twins mostly wait on their daemons, so several share a core.
@@ -108,7 +108,11 @@ def loop(source: AnySite = None, seed: int = 0, rollout: bool = False) -> LoopRe
             if number < scenario.rounds:
                 rounds.append(score(policy, predict(policy), _even(scenario.validation), f"round {number}"))
         sighted = (Oracle(NetworkPolicy.learn(site, twin.counts, each, sighted=True)) for each in _CAUTIONS)
-        tuned: dict[str, Rule] = {"tocsin": policy, **baselines(site, cost), "oracle": min(sighted, key=cost)}
+        tuned: dict[str, Controller] = {
+            "tocsin": policy,
+            **baselines(site, cost),
+            "oracle": min(sighted, key=cost),
+        }
         tuned |= {"rollout": Rollout(policy, generator(seed, "rollout"))} if rollout else {}
         predicted = {name: predict(rule) for name, rule in tuned.items()}
         spreads = {
@@ -130,7 +134,7 @@ def loop(source: AnySite = None, seed: int = 0, rollout: bool = False) -> LoopRe
         )
 
 
-def _costliest(world: World, rule: Rule, seed: int) -> tuple[int, list[Games]]:
+def _costliest(world: World, rule: Controller, seed: int) -> tuple[int, list[Games]]:
     """Of one more batch of episodes, the place and the steps of the one with most to show."""
     played = [
         (copy.deepcopy(games), costs)

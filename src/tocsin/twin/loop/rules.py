@@ -16,14 +16,14 @@ from tocsin.twin.loop.policy import NetworkPolicy, limited
 from tocsin.twin.loop.sensors import ALERTS
 from tocsin.twin.loop.site import Site
 
-Rule = Callable[[Games], Ints]
+Controller = Callable[[Games], Ints]
 """Called before each step, for an action by game and host. A new episode is a new `Games`."""
-R = TypeVar("R", bound=Rule)
+R = TypeVar("R", bound=Controller)
 RESPONSES = range(s.BLOCK, len(s.ACTIONS))
 
 
 def steps(
-    world: World, rule: Rule, episodes: int, rng: np.random.Generator
+    world: World, rule: Controller, episodes: int, rng: np.random.Generator
 ) -> Iterator[tuple[Ints, Games, Floats]]:
     """After each step: the episodes in play, their state, and what it cost. The levels take turns."""
     streams = new_streams(rng, episodes)
@@ -34,7 +34,7 @@ def steps(
             yield rows, games, step(world, games, rule(games), luck := derive(luck, 1))
 
 
-def play(world: World, rule: Rule, episodes: int, seed: int = 0, purpose: str = "") -> Floats:
+def play(world: World, rule: Controller, episodes: int, seed: int = 0, purpose: str = "") -> Floats:
     """The cost of each episode. Rules with the same seed and purpose meet the same luck."""
     totals = np.zeros(episodes)
     for rows, _, costs in steps(world, rule, episodes, generator(seed, "loop", purpose)):
@@ -131,7 +131,7 @@ class Adapting:
     In the stopping game a best response is such a threshold on the defender's belief.
     """
 
-    rule: Rule
+    rule: Controller
     watched: NetworkPolicy
     level: int = 0
     threshold: float = 1
@@ -173,7 +173,7 @@ def _by_host(rule: R, name: str, cost: Callable[[R], float], count: int) -> R:
     return rule
 
 
-def baselines(site: Site, cost: Callable[[Rule], float]) -> dict[str, Rule]:
+def baselines(site: Site, cost: Callable[[Controller], float]) -> dict[str, Controller]:
     """The simple rules, each at its best by `cost`."""
     grid = {"limits": (1, 2, 3, 4, 6, 9), "memory": (0, 0.6, 0.9), "sides": ("both", "on", "from")}
     tuned = [tune(Threshold(site, action, 2, 0.6), grid, cost) for action in RESPONSES]

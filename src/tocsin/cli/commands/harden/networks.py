@@ -11,7 +11,7 @@ from tocsin.cli.options import Json, Report, Seed, listed
 from tocsin.core.errors import TocsinError
 
 if TYPE_CHECKING:
-    from tocsin.harden.neural import Samples, Study
+    from tocsin.harden.neural import NetworkAudit, Samples
 
 _SIZES, _ATTACKS = "0.02,0.05,0.1,0.2,0.3", "fgsm,pgd,cw,transfer,logits,adaptive"
 
@@ -33,7 +33,7 @@ def _bounds(text: str | None) -> tuple[float, float] | None:
     return (values[0], values[1]) if values else None
 
 
-def _show(study: "Study", report: Path | None, as_json: bool, written: Sequence[Path] = ()) -> None:
+def _show(study: "NetworkAudit", report: Path | None, as_json: bool, written: Sequence[Path] = ()) -> None:
     from tocsin.cli.output import emit, table
     from tocsin.report.harden import neural as summary
 

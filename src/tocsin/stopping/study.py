@@ -45,7 +45,7 @@ class Run:
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class SolverStudy:
     """A method's runs, the first seed first, beside the exact solution and the values of the baselines."""
 
     model: StoppingModel
@@ -142,7 +142,7 @@ def solve(
     episodes: int | None = None,
     tolerance: float = 1e-4,
     curves: bool = True,
-) -> Study:
+) -> SolverStudy:
     """Solve a model exactly, and with a learner on the seeds from `seed` on.
 
     `steps` is the simulation that T-SPSA or PPO may use. Rollout improves the thresholds `base`, `rounds`
@@ -157,7 +157,7 @@ def solve(
     exact, others = solve_exact(model, tolerance), baselines(model)
     if method == "exact":
         run = Run(seed, exact.policy, exact.value, 0.0, exact.seconds, np.zeros(0), np.zeros(0))
-        return Study(model, method, exact, (run,), others)
+        return SolverStudy(model, method, exact, (run,), others)
     learner: Callable[[int], Run]
     if method == "t-spsa":
         learner = partial(_spsa, model, curves, steps)
@@ -169,4 +169,4 @@ def solve(
         others["base"] = evaluate(model, start)
         learner = partial(_rollout, model, start, rounds or 1, episodes)
     runs = parallel_map(learner, range(seed, seed + seeds), label=method)
-    return Study(model, method, exact, tuple(runs), others)
+    return SolverStudy(model, method, exact, tuple(runs), others)

@@ -67,7 +67,7 @@ class _Guesser(asyncssh.SSHClient):
         return self.last or None
 
 
-class Estate:
+class Servers:
     """A host's weakness hides among `places[host]` passwords, pages or keys: the more vulnerable, the fewer.
 
     A request raises ConnectionError if the firewall refuses it.
