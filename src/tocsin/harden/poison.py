@@ -12,10 +12,12 @@ from sklearn.model_selection import GroupKFold
 
 from tocsin.core.arrays import Bools, Floats, Ints
 from tocsin.core.errors import TocsinError, unknown
+from tocsin.core.files import AnyPath, refuse_overwrite
 from tocsin.core.intervals import Estimate, estimate
 from tocsin.core.parallel import parallel_map
 from tocsin.core.seeds import generator, small_seed, spawn_seeds
-from tocsin.harden.data import Dataset, Rows
+from tocsin.core.tables import read_table, write_csv
+from tocsin.harden.data import Dataset, Rows, read_dataset
 from tocsin.harden.models.classes import Named
 from tocsin.harden.models.model import Model
 
@@ -55,6 +57,26 @@ class Poisoning:
     replicates: int
     clean: Dose
     doses: list[Dose]
+
+
+@dataclass(frozen=True)
+class Sanitised:
+    """How many `rows` a table has, and those among them, counted from 0, whose labels are probably wrong."""
+
+    rows: int
+    suspects: list[int]
+
+
+def sanitise(
+    table: AnyPath, label: str, output: AnyPath | None = None, *, ignore: Sequence[str] = (), seed: int = 0
+) -> Sanitised:
+    """Find the suspect labels in a table's file, and write the other rows to `output` as CSV."""
+    refuse_overwrite(output, [table])
+    data = read_dataset(table, label, ignore=ignore, text=None, categories=True)
+    doubted = suspects(data, seed)
+    if output:
+        write_csv(read_table(table).filter(~doubted), output)
+    return Sanitised(len(data), data.rows[doubted].tolist())
 
 
 def suspects(data: Dataset, seed: int = 0) -> Bools:

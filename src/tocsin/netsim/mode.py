@@ -225,6 +225,10 @@ class Mode(Config):
             raise ValueError("blue sees nothing; list a block in 'observe', such as compromised_status")
         return self
 
+    def with_sine_wave(self) -> Self:
+        """The same rules, with red attacking in waves."""
+        return self.model_copy(update={"attacker": self.attacker.model_copy(update={"sine_wave": True})})
+
     def cautions(self) -> list[str]:
         """Settings that can be played, but are seldom meant."""
         scans, hidden = "scan" in self.defender.actions, self.detection.at_once < 1

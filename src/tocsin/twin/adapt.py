@@ -1,13 +1,14 @@
 """The online framework on real daemons: a static and an adaptive policy watch one twin as its load changes."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from tocsin.core.units import DAY
 from tocsin.respond import Policy, learn
 from tocsin.twin.jobs import Compare, Job
 from tocsin.twin.launch import run
 from tocsin.twin.plan import make_plan
-from tocsin.twin.record import Recording, record
+from tocsin.twin.record import POLICY, Recording, keeping, record
 from tocsin.twin.scenario import AnyScenario, Scenario, load_scenario
 
 
@@ -46,9 +47,17 @@ def _watched(times: list[float], episode: Recording) -> Watched:
     return Watched(sorted(set(times) - set(false)), false, len(false) / days, delays)
 
 
-def adapt(scenario: AnyScenario = None, seed: int = 0) -> Adaptation:
-    """Learn a policy for the whole site from a recording, and run the scenario's `adapt` phase."""
-    scenario = load_scenario(scenario)
+def adapt(scenario: AnyScenario = None, seed: int = 0, out: Path | None = None) -> Adaptation:
+    """Learn a policy for the whole site, and run the scenario's `adapt` phase. The folder `out` gets both."""
+    with keeping(out, ["episode"]):
+        result = _adapt(load_scenario(scenario), seed)
+        if out:
+            result.policy.save(out / POLICY)
+            result.episode.save(out / "episode")
+    return result
+
+
+def _adapt(scenario: Scenario, seed: int) -> Adaptation:
     early = scenario.intruders.model_copy(update={"planted": (scenario.adapt.planted,) * 2})
     scenario = scenario.model_copy(update={"intruders": early})
     plan, recording = make_plan(scenario, "adapt", seed), record(scenario, seed)

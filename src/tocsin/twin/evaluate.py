@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass, field
+from pathlib import Path
 from statistics import median
 
 import polars as pl
@@ -11,11 +12,12 @@ from tocsin.respond import Policy, learn
 from tocsin.twin.jobs import Defence, Enforce, Fail2ban, Job
 from tocsin.twin.launch import require, run
 from tocsin.twin.plan import Plan, make_plan
-from tocsin.twin.record import Recording, record
+from tocsin.twin.record import POLICY, Recording, keeping, record
 from tocsin.twin.scenario import AnyScenario, Scenario, load_scenario
 from tocsin.twin.simulate import ACCEPTED, FAILED, INVALID, Believing, Counting, Course, simulate
 
 OURS, TUNED = "tocsin", "fail2ban-tuned"
+RULES = (OURS, "fail2ban", TUNED, "first-alert", "none")
 SETTINGS = [
     Fail2ban(*setting)
     for setting in itertools.product(
@@ -119,9 +121,19 @@ def _measured(episode: Recording, defence: Defence, predicted: Score) -> Measure
     )
 
 
-def evaluate(scenario: AnyScenario = None, seed: int = 0) -> Evaluation:
+def evaluate(scenario: AnyScenario = None, seed: int = 0, out: Path | None = None) -> Evaluation:
+    """Record, learn, and defend a fresh episode with each of `RULES`. The folder `out` gets the policy and the logs."""
+    with keeping(out, ["recording", *RULES]):
+        result = _evaluate(load_scenario(scenario), seed)
+        if out:
+            result.policy.save(out / POLICY)
+            for name, recording in {"recording": result.recording, **result.episodes}.items():
+                recording.save(out / name)
+    return result
+
+
+def _evaluate(scenario: Scenario, seed: int) -> Evaluation:
     """fail2ban is tuned in the simulator on this very episode, to block no more clients than the policy does there."""
-    scenario = load_scenario(scenario)
     plan, wanted = make_plan(scenario, "episode", seed), scenario.episode
     require(fail2ban=True)
     recording = record(scenario, seed)
@@ -137,13 +149,9 @@ def evaluate(scenario: AnyScenario = None, seed: int = 0) -> Evaluation:
         jail, score = setting
         return max(score.clients_blocked, ours.clients_blocked), score.guesses_allowed, -jail.findtime
 
-    defences: dict[str, Defence] = {
-        OURS: Enforce(policy.to_dict()),
-        "fail2ban": Fail2ban(),
-        TUNED: min(settings, key=rank)[0],
-        "first-alert": Fail2ban(maxretry=1, bantime=wanted.block_for),
-        "none": None,
-    }
+    tuned, first_alert = min(settings, key=rank)[0], Fail2ban(maxretry=1, bantime=wanted.block_for)
+    each: list[Defence] = [Enforce(policy.to_dict()), Fail2ban(), tuned, first_alert, None]
+    defences = dict(zip(RULES, each, strict=True))
     traces = run([Job(scenario, plan, defence, paced=True) for defence in defences.values()], "Defending")
     episodes = {name: Recording.of(plan, trace) for name, trace in zip(defences, traces, strict=True)}
     rules = {}

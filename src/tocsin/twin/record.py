@@ -1,12 +1,13 @@
 """Record an undefended twin, as logs and incidents that `learn` reads like any others."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
-from tocsin.core.errors import TocsinError
-from tocsin.core.files import AnyPath, atomic_write
+from tocsin.core.files import AnyPath, atomic_write, filling
 from tocsin.core.tables import write_csv
 from tocsin.logs import LogReader, ReadOptions, merge_by_time, no_events
 from tocsin.respond import Window
@@ -15,7 +16,7 @@ from tocsin.twin.launch import run
 from tocsin.twin.plan import Plan, make_plan
 from tocsin.twin.scenario import AnyScenario, load_scenario
 
-INCIDENTS = "incidents.csv"
+INCIDENTS, POLICY = "incidents.csv", "policy.json"
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,19 @@ class Recording:
         return paths
 
 
-def claim(folder: Path | None) -> None:
-    """Refuse a folder that holds logs or a policy which no twin wrote: `-o /var/log` must not replace auth.log."""
-    taken = [name for name in (*LOGS, INCIDENTS, "policy.json") if folder and (folder / name).exists()]
-    if folder and taken and not any(folder.glob(f"**/{GATEWAY_LOG}")):
-        raise TocsinError(f"{taken[0]} is here and is not a twin's; choose another folder", folder)
+@contextmanager
+def keeping(folder: Path | None, recordings: Sequence[str] = ()) -> Iterator[None]:
+    """Around a run whose files go in `folder`: `-o /var/log` must not replace auth.log, and must say so at once.
+
+    The files are one recording's; or else a policy, and a subfolder for each of `recordings`.
+    """
+    with ExitStack() as stack:
+        if folder:
+            if recordings:
+                stack.enter_context(filling(folder, [POLICY], sign=f"{recordings[0]}/{GATEWAY_LOG}"))
+            for name in recordings or [""]:
+                stack.enter_context(filling(folder / name, (*LOGS, INCIDENTS), sign=GATEWAY_LOG))
+        yield
 
 
 def record(scenario: AnyScenario = None, seed: int = 0) -> Recording:

@@ -32,13 +32,12 @@ def command(
 
     Example: tocsin game seven-stop-game --report game.html
     """
+    from tocsin.cli.destinations import destinations
     from tocsin.cli.output import emit, table
-    from tocsin.core.files import refuse_overwrite
     from tocsin.report.game import summary
     from tocsin.stopping import load_game, save_strategies, study_game
 
-    for path in (report, output):
-        refuse_overwrite(path, [model])
+    destinations([report, output], [model])
     study = study_game(
         load_game(model),
         method,

@@ -5,9 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tocsin.cli.options import Json, Ray, Report, Seed
-
-_CYBER = {"cyber": "total", "cyber-greedy": "greedy", "cyber-horizon": "total"}
+from tocsin.cli.options import Json, Ray, Report, Seed, listed
 
 
 def command(
@@ -41,19 +39,14 @@ def command(
     from tocsin import causal
     from tocsin.cli.output import emit, table
     from tocsin.core.files import refuse_overwrite
+    from tocsin.netsim.problems import load_world
     from tocsin.report.causal import summary
 
     refuse_overwrite(report, [problem])
-    world: causal.World
-    if problem in _CYBER and not Path(problem).is_file():
-        from tocsin.netsim.scenario import CyberWorld, cyber_problem
-
-        world = CyberWorld(cyber_problem(objective or _CYBER[problem]).changed(sets=sets, blocks=blocks))
-    else:
-        loaded = causal.load_problem(problem, others=_CYBER)
-        world = causal.ModelWorld(loaded.changed(sets=sets, objective=objective, blocks=blocks))
-    others = [name.strip() for each in against or () for name in each.split(",")]
-    found = causal.intervene(world, method, trials=trials, replicates=replicates, against=others, seed=seed)
+    world = load_world(problem, sets=sets, objective=objective, blocks=blocks)
+    found = causal.intervene(
+        world, method, trials=trials, replicates=replicates, against=listed(against), seed=seed
+    )
     parts = [summary.verdict(found), table(*summary.method_rows(found))]
     parts += [
         "A typical schedule:\n" + table(*summary.schedule_rows(found.problem, found.result.typical.schedule))

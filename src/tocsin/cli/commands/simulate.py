@@ -1,14 +1,11 @@
 """`tocsin simulate`: compare defenders on a simulated network."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from tocsin.cli.options import Json, Ray, Report
-
-if TYPE_CHECKING:
-    from tocsin.netsim.evaluation import Comparison
 
 
 def command(
@@ -73,29 +70,26 @@ def command(
 
     Example: tocsin simulate --mode standard --network office --defender random,heuristic
     """
+    from tocsin.cli.destinations import destinations
     from tocsin.cli.output import emit, table
     from tocsin.core.errors import TocsinError
-    from tocsin.core.files import refuse_overwrite
     from tocsin.core.system.plugins import load_callable
     from tocsin.netsim.episode import check_recordable, record_episode
     from tocsin.netsim.evaluation import compare
     from tocsin.netsim.files.modes import load_mode
     from tocsin.netsim.files.networks import load_network
     from tocsin.netsim.learned import PpoDefender
-    from tocsin.report.netsim.summary import result_rows, setting, training_notes, verdict
+    from tocsin.report.netsim.summary import facts, result_rows, setting, training_notes, verdict
 
     names = [name.strip() for given in defender or ["random,idle,heuristic"] for name in given.split(",")]
-    outputs = [path for path in (report, replay, save_episode, save_defender) if path]
-    for output in outputs:
-        refuse_overwrite(output, [mode, network, *names, reward and reward.rpartition(":")[0]])
-    if len({path.resolve() for path in outputs}) < len(outputs):
-        raise TocsinError("two outputs have the same name; give each its own")
+    outputs = destinations(
+        [report, replay, save_episode, save_defender],
+        [mode, network, *names, reward and reward.rpartition(":")[0]],
+    )
     if save_defender and "ppo" not in names:
         raise TocsinError("--save-defender stores what PPO learns; add --defender ppo")
     rules = load_mode(mode, mode_name)
-    if sine_wave:
-        rules = rules.model_copy(update={"attacker": rules.attacker.model_copy(update={"sine_wave": True})})
-    game = rules, load_network(network, network_name)
+    game = rules.with_sine_wave() if sine_wave else rules, load_network(network, network_name)
     if replay or save_episode:
         check_recordable(game[1])
     own = load_callable(reward, "--reward") if reward else None
@@ -127,33 +121,4 @@ def command(
 
         comparison_page(found).write(report)
     lines = [setting(found), "", table(*result_rows(found)), "", verdict(found), *training_notes(found)]
-    emit(_as_json(found), as_json, "\n".join([*lines, *(f"Wrote {path}" for path in outputs)]))
-
-
-def _as_json(found: "Comparison") -> dict[str, object]:
-    """The first defender's figures, and under `defenders` everyone's."""
-    keys = (
-        "length",
-        "reward",
-        "win_rate",
-        "win_interval",
-        "reward_interval",
-        "compromised_at",
-        "seconds",
-        "steps_per_second",
-    )
-    defenders = {
-        name: {key: getattr(result, key) for key in keys}
-        | {"gain": result.gain(found.baseline), "gain_interval": result.gain_interval(found.baseline)}
-        | ({"discount": result.discount} if result.discount else {})
-        for name, result in found.results.items()
-    }
-    first = next(iter(defenders))
-    shared = {key: getattr(found, key) for key in ("episodes", "seed", "actions", "observation_size")}
-    return {
-        "defender": first,
-        **defenders[first],
-        **shared,
-        "baseline": found.baseline.name,
-        "defenders": defenders,
-    }
+    emit(facts(found), as_json, "\n".join([*lines, *(f"Wrote {path}" for path in outputs)]))

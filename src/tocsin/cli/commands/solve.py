@@ -54,15 +54,11 @@ def command(
 
     Example: tocsin solve three-stops --method t-spsa --seeds 5 --report solve.html
     """
+    from tocsin.cli.destinations import destinations
     from tocsin.cli.output import emit, table
-    from tocsin.core.files import refuse_overwrite
     from tocsin.planning.files import kind_of
 
-    written = [path for path in (report, export, output) if path]
-    for path in written:
-        refuse_overwrite(path, [model])
-    if len({path.resolve() for path in written}) < len(written):
-        raise TocsinError("two outputs have the same name; give each its own")
+    destinations([report, export, output], [model])
     kind = kind_of(model)
     learning = {
         "method": method != "exact",

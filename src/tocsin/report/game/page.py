@@ -51,7 +51,7 @@ def game_page(study: GameStudy, name: str = "") -> Page:
     """The whole report."""
     found, method = study.found, "T-FP" if study.method == "t-fp" else "Exact"
     page = Page("The stopping game", f"{name}: {method}" if name else method, kind="game")
-    page.verdict(summary.verdict(study), "good" if study.method == "exact" else "neutral")
+    page.verdict(summary.verdict(study), "good" if study.converged else "warning")
     page.figures(
         [
             Figure(

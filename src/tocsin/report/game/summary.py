@@ -13,7 +13,8 @@ def verdict(study: GameStudy) -> str:
     bounds = f"between {exact.lower_bound:.5g} and {exact.upper_bound:.5g}"
     reached = f"exploitability {found.exploitability:.2g} in {seconds_text(found.seconds)}"
     if not isinstance(found, FictitiousPlay):
-        return f"The game is worth {bounds} to the defender. Solved to {reached}."
+        short = "" if study.converged else f", short of the tolerance {study.tolerance:.2g}"
+        return f"The game is worth {bounds} to the defender. Solved to {reached}{short}."
     text = f"T-FP reached {reached}, over {len(found.lower_bounds):,} iterations. The game is worth {bounds}."
     if study.floor:
         text += (

@@ -4,9 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from scipy.special import stdtrit
 
 from tocsin.harden.audit import Audit
-from tocsin.harden.poison import Poisoning
+from tocsin.harden.poison import Poisoning, Sanitised
 from tocsin.harden.retrain import Retrained
 from tocsin.harden.share import Share
 from tocsin.report.charts import GREEN, VERMILION, Spec, axis, band, bar_chart, chart, line, series_colour
@@ -296,17 +297,23 @@ def poison_page(result: Poisoning) -> Page:
         "malicious": "Malicious rows called benign",
         "confident": "The plainest malicious rows called benign",
     }
+    reach = stdtrit(result.replicates - 1, 0.975)
+    caption = "Bands are 95% intervals, by Student's t over the replicates." * (result.replicates > 1)
     for strategy in dict.fromkeys(dose.strategy for dose in result.doses):
         doses, traces = [result.clean, *(d for d in result.doses if d.strategy == strategy)], []
         for key, colour in (("poisoned", VERMILION), ("sanitised", GREEN)):
             caught = [getattr(dose, key).caught for dose in doses]
-            low, high = zip(*(each.interval() for each in caught), strict=True)
-            traces.append(
-                band([d.flipped for d in doses], [each.mean for each in caught], low, high, key, colour)
-            )
+            mean, half = np.transpose([(each.mean, reach * each.se) for each in caught])
+            traces.append(band([d.flipped for d in doses], mean, mean - half, mean + half, key, colour))
         x, y = (
             axis("share of training labels flipped", tickformat=".0%"),
             percent_axis("malicious rows caught"),
         )
-        page.chart(chart(traces, x=x, y=y, height=280), title=titles[strategy])
+        page.chart(chart(traces, x=x, y=y, height=280), title=titles[strategy], caption=caption)
     return page
+
+
+def suspects_text(result: Sanitised) -> str:
+    found = result.suspects
+    listing = f" Counted from 0: {', '.join(map(str, found[:20]))}{', ...' * (len(found) > 20)}"
+    return f"{len(found):,} of {result.rows:,} labels are suspect.{listing * bool(found)}"

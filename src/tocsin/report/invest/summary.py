@@ -15,6 +15,7 @@ Rows = tuple[list[str], list[list[object]]]
 _ON_TERMINAL = 15
 _UNREACHABLE_NAMED = 5
 _LONGEST_PATH = 12
+_TOLERABLE_PRICE = 1.05  # of bias or of anarchy; a higher one is no good result
 _IMPLAUSIBLE = -100  # as the logarithm of a loss
 
 
@@ -133,14 +134,16 @@ def _verdict(study: InvestmentStudy) -> tuple[str, Tone]:
             "Spending cannot hinder the likeliest attacks" if study.scenario.budget else "There is no budget"
         )
         return f"{why}, so the expected loss stays at {loss_text(outcome)}.", "warning"
+    wasteful = max(study.price_of_bias or 1, study.price_of_anarchy or 1) > _TOLERABLE_PRICE
+    tone: Tone = "warning" if wasteful else "good"
     if several(study):
         alone = "No defender can gain a millionth of its loss by moving alone."
-        return f"In equilibrium, a total budget of {budget} cuts {cut}. {alone}", "good"
+        return f"In equilibrium, a total budget of {budget} cuts {cut}. {alone}", tone
     (stake,) = outcome.stakes
     biased = behaviour(study.scenario) != RATIONAL or stake.defender.view or study.scenario.attacker
     exact = not biased and abs(stake.log_true_loss - stake.log_perceived_loss) < 1e-9
     best_at = "the loss" if exact else "the loss that the defender perceives"
-    return f"A budget of {budget} cuts {cut}. No other allocation cuts {best_at} by a millionth more.", "good"
+    return f"A budget of {budget} cuts {cut}. No other allocation cuts {best_at} by a millionth more.", tone
 
 
 def findings(study: InvestmentStudy) -> list[str]:

@@ -5,13 +5,13 @@ import numpy as np
 from tocsin.netsim.evaluation import Comparison
 from tocsin.netsim.learned import PpoDefender
 from tocsin.report.charts import Spec, axis, band, bar_chart, chart, line, series_colour
-from tocsin.report.netsim.summary import ranked, result_rows, setting, verdict
+from tocsin.report.netsim.summary import FEWEST_EPISODES, ranked, result_rows, setting, verdict
 from tocsin.report.page import Page
 
 
 def comparison_page(found: Comparison) -> Page:
     page = Page("Defenders compared", setting(found), kind="simulation")
-    page.verdict(verdict(found), "neutral")
+    page.verdict(verdict(found), "warning" if found.episodes < FEWEST_EPISODES else "neutral")
     page.table(
         *result_rows(found),
         highlight=[list(found.results).index(ranked(found)[0].name)],

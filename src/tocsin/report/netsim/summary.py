@@ -2,6 +2,8 @@
 
 from tocsin.netsim.evaluation import Comparison, Result
 
+FEWEST_EPISODES = 10
+
 
 def setting(found: Comparison) -> str:
     network = found.network
@@ -35,7 +37,7 @@ def ranked(found: Comparison) -> list[Result]:
 
 def verdict(found: Comparison) -> str:
     best, *rest = ranked(found)
-    if found.episodes < 10:
+    if found.episodes < FEWEST_EPISODES:
         return "There are too few episodes to trust these figures."
     if not rest:
         low, high = best.reward_interval
@@ -54,3 +56,32 @@ def training_notes(found: Comparison) -> list[str]:
         for name, result in found.results.items()
         if result.discount
     ]
+
+
+def facts(found: Comparison) -> dict[str, object]:
+    """The first defender's figures, and under `defenders` everyone's."""
+    keys = (
+        "length",
+        "reward",
+        "win_rate",
+        "win_interval",
+        "reward_interval",
+        "compromised_at",
+        "seconds",
+        "steps_per_second",
+    )
+    defenders = {
+        name: {key: getattr(result, key) for key in keys}
+        | {"gain": result.gain(found.baseline), "gain_interval": result.gain_interval(found.baseline)}
+        | ({"discount": result.discount} if result.discount else {})
+        for name, result in found.results.items()
+    }
+    first = next(iter(defenders))
+    shared = {key: getattr(found, key) for key in ("episodes", "seed", "actions", "observation_size")}
+    return {
+        "defender": first,
+        **defenders[first],
+        **shared,
+        "baseline": found.baseline.name,
+        "defenders": defenders,
+    }

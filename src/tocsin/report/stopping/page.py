@@ -117,7 +117,8 @@ def study_page(study: SolverStudy, name: str = "") -> Page:
     """The whole report."""
     run, exact, method = study.runs[0], study.exact, summary.NAMES[study.method]
     page = Page("Optimal stopping", f"{name}: {method}" if name else method, kind="solve")
-    page.verdict(summary.verdict(study), "warning" if study.share(run.value) > 0.05 else "good")
+    widest = max(study.share(each.value) for each in study.runs)
+    page.verdict(summary.verdict(study), "warning" if widest > 0.05 else "good")
     page.figures(
         [
             Figure("Value", summary.value_text(run), "by simulation" if run.se else "computed exactly"),

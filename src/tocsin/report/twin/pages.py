@@ -6,7 +6,8 @@ import numpy as np
 
 from tocsin.core.units import DAY, MINUTE, format_duration
 from tocsin.report import charts
-from tocsin.report.page import Figure, Page
+from tocsin.report.page import Figure, Page, Tone
+from tocsin.respond.windows import stamp
 from tocsin.twin.adapt import Adaptation
 from tocsin.twin.evaluate import OURS, TUNED, Evaluation, MeasuredScore
 from tocsin.twin.jobs import Fail2ban
@@ -82,6 +83,19 @@ def verdict(result: Evaluation) -> str:
     )
 
 
+def tone(result: Evaluation) -> Tone:
+    """Good only if no rule is as good, and default fail2ban is better on none of the verdict's three counts."""
+    ours, theirs = result.rules[OURS], result.rules["fail2ban"]
+    if ours.intrusions and not ours.stopped:
+        return "bad"
+    behind = (
+        ours.stopped < theirs.stopped
+        or ours.clients_blocked > theirs.clients_blocked
+        or ours.guesses_allowed > theirs.guesses_allowed
+    )
+    return "warning" if behind or _better(result) else "good"
+
+
 def _frontier(result: Evaluation) -> charts.Spec:
     alike = defaultdict(list)
     for jail, score in result.settings:
@@ -107,7 +121,7 @@ def evaluation_page(result: Evaluation) -> Page:
         f"{ours.intrusions} scripted intrusions among {scenario.clients.count} clients, over {length}",
         kind="twin",
     )
-    page.verdict(verdict(result), "warning" if _better(result) else "good")
+    page.verdict(verdict(result), tone(result))
     if (lag := max(rule.lag for rule in result.rules.values())) > MINUTE:
         page.warning(
             f"This machine fell {format_duration(lag)} behind the scenario at times. Lower its speed."
@@ -183,7 +197,8 @@ def adaptation_page(result: Adaptation) -> Page:
         f"False alarms: {len(adaptive.false_alarms)} for the adaptive policy, and {len(static.false_alarms)} for "
         f"the static one. Of {len(adaptive.delays)} intrusions, they caught {adaptive.caught} and {static.caught}.",
         "good"
-        if len(adaptive.false_alarms) <= len(static.false_alarms) and adaptive.caught >= static.caught
+        if len(adaptive.false_alarms) <= len(static.false_alarms)
+        and adaptive.caught >= max(static.caught, len(adaptive.delays) / 2)
         else "warning",
     )
     page.table(*policies_table(result))
@@ -232,3 +247,11 @@ def adaptation_page(result: Adaptation) -> Page:
         caption=f"While the twin ran, the adaptive watcher learned again every {format_duration(settings.every)} from "
         f"the last {format_duration(settings.window)}, in the background.",
     )
+
+
+def adaptation_facts(result: Adaptation) -> dict[str, object]:
+    policies = {
+        name: {"caught": own.caught, "delays": own.delays, "false_alarms": list(map(stamp, own.false_alarms))}
+        for name, own in result.policies.items()
+    }
+    return {"policies": policies, "swaps": list(map(stamp, result.swaps))}

@@ -94,18 +94,21 @@ def _defender(gridded: GridGame, stages: list[Stage]) -> Defender:
     return Defender(gridded.grid, *(np.array(column) for column in zip(*rows, strict=True)))
 
 
+def default_tolerance(game: StoppingGame) -> float:
+    """0.005; but where a step's stake is under 1 or over 10, between 0.05% and 0.5% of that stake."""
+    sizes = np.abs(game.model.reward_table)
+    stake = float(sizes[:, CONTINUE].max() or sizes.max() or 1.0)
+    return min(max(0.005, 0.0005 * stake), 0.005 * stake)
+
+
 def solve_game(
     game: StoppingGame, tolerance: float | None = None, max_points: int = MAX_POINTS
 ) -> GameSolution:
-    """Find strategies whose exploitability is at most `tolerance`, by default 0.005.
+    """Find strategies whose exploitability is at most `tolerance`, by default `default_tolerance`.
 
-    Where a step's stake is under 1 or over 10, the default keeps between 0.05% and 0.5% of that stake.
     If `max_points` points are too few for that, the bounds still hold, and a warning says how wide they are.
     """
-    if tolerance is None:
-        sizes = np.abs(game.model.reward_table)
-        stake = float(sizes[:, CONTINUE].max() or sizes.max() or 1.0)
-        tolerance = min(max(0.005, 0.0005 * stake), 0.005 * stake)
+    tolerance = default_tolerance(game) if tolerance is None else tolerance
     if not tolerance > 0:
         raise TocsinError(f"found the tolerance {tolerance}; expected a number above 0")
     with one_thread():

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tocsin.core.errors import TocsinError, unknown
-from tocsin.stopping.game.equilibrium import GameSolution, solve_game
+from tocsin.stopping.game.equilibrium import GameSolution, default_tolerance, solve_game
 from tocsin.stopping.game.model import StoppingGame
 
 if TYPE_CHECKING:
@@ -23,6 +23,11 @@ class GameStudy:
     found: GameSolution
     simulated: "Simulated | None"
     floor: float | None
+    tolerance: float
+
+    @property
+    def converged(self) -> bool:
+        return self.found.exploitability <= self.tolerance
 
 
 def study_game(
@@ -38,6 +43,7 @@ def study_game(
     """Solve a game, and play the strategies against each other `episodes` times."""
     if method not in METHODS:
         raise TocsinError(unknown("method", method, METHODS))
+    tolerance = default_tolerance(game) if tolerance is None else tolerance
     if method == "exact":
         if iterations is not None or clip is not None:
             raise TocsinError("--iterations and --clip are for the method t-fp, not exact")
@@ -51,9 +57,15 @@ def study_game(
         exact = solve_game(game, tolerance)
         floor = threshold_floor(game, exact)
     if not episodes:
-        return GameStudy(game, method, exact, found, None, floor)
+        return GameStudy(game, method, exact, found, None, floor, tolerance)
     from tocsin.stopping.game.play import play
 
     return GameStudy(
-        game, method, exact, found, play(game, found.defender, found.attacker, episodes, seed), floor
+        game,
+        method,
+        exact,
+        found,
+        play(game, found.defender, found.attacker, episodes, seed),
+        floor,
+        tolerance,
     )

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -84,9 +84,16 @@ def _best_response(rule: Controller, policy: NetworkPolicy, cost: Callable[[Cont
     return min(found, key=lambda pair: pair[1])[0]
 
 
-def loop(source: AnySite = None, seed: int = 0, rollout: bool = False) -> LoopResult:
-    """Run the loop, and then score every rule on fresh episodes. `rollout` adds the model-predictive controller."""
+def loop(
+    source: AnySite = None, seed: int = 0, rollout: bool = False, episodes: int | None = None
+) -> LoopResult:
+    """Run the loop, and then score every rule on fresh episodes.
+
+    `rollout` adds the model-predictive controller, and `episodes` replaces the scenario's number.
+    """
     site = load_site(source)
+    if episodes:
+        site = replace(site, scenario=site.scenario.model_copy(update={"episodes": episodes}))
     scenario, rounds = site.scenario, []
 
     def cost(rule: Controller) -> float:

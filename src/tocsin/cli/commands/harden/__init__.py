@@ -122,13 +122,12 @@ def retrain(
     Example: tocsin harden retrain boosted.skops synthetic-files.csv --label malicious -o hardened.skops
     """
     from tocsin import harden
+    from tocsin.cli.destinations import destinations
     from tocsin.cli.output import emit, table
-    from tocsin.core.files import refuse_overwrite
     from tocsin.harden.files import read_for
     from tocsin.report.harden import tabular as summary
 
-    for path in (output, report):
-        refuse_overwrite(path, [model, data, constraints, test])
+    destinations([output, report], [model, data, constraints, test])
     loaded, rows = harden.load(model, data, label, ignore=ignore or (), allow_code=allow_code, networks=False)
     result = harden.retrain(
         *(loaded, rows, constraints),
@@ -218,19 +217,10 @@ def sanitise(
     """
     from tocsin import harden
     from tocsin.cli.output import emit
-    from tocsin.core.files import refuse_overwrite
-    from tocsin.core.tables import read_table, write_csv
+    from tocsin.report.harden.tabular import suspects_text
 
-    refuse_overwrite(output, [data])
-    rows = harden.read_dataset(data, label, ignore=ignore or (), text=None, categories=True)
-    doubted = harden.suspects(rows, seed)
-    found = rows.rows[doubted].tolist()
-    listing = f" Counted from 0: {', '.join(map(str, found[:20]))}{', ...' * (len(found) > 20)}" * bool(found)
-    lines = [f"{len(found):,} of {len(rows):,} labels are suspect.{listing}"]
-    if output:
-        write_csv(read_table(data).filter(~doubted), output)
-        lines.append(f"The other rows: {output}")
-    emit({"rows": len(rows), "suspects": found}, as_json, "\n".join(lines))
+    found = harden.sanitise(data, label, output, ignore=ignore or (), seed=seed)
+    emit(vars(found), as_json, suspects_text(found) + f"\nThe other rows: {output}" * bool(output))
 
 
 for _command in (harden_networks.attack, harden_networks.defend, harden_networks.faults):

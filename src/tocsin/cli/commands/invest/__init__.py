@@ -63,9 +63,9 @@ def command(
     """
     from tocsin import invest
     from tocsin.cli.commands.invest import options as flags
+    from tocsin.cli.destinations import destinations
     from tocsin.cli.output import emit, table
     from tocsin.core.errors import TocsinError
-    from tocsin.core.files import refuse_overwrite
     from tocsin.report.invest import summary
 
     flags.check(bool(score), fit, sweep or [], values)
@@ -83,8 +83,7 @@ def command(
     )
     if decoys and not hardened:
         raise TocsinError("--decoys needs --hardened, the file that they go in")
-    for path in (output, report, hardened):
-        refuse_overwrite(path, [*scenario.files, score])
+    destinations([output, report, hardened], [*scenario.files, score])
     if score:
         scenario = scenario.joint() if joint else scenario
         study = invest.score(

@@ -55,11 +55,11 @@ def record(
     import shlex
 
     from tocsin.cli.output import emit
-    from tocsin.twin.record import claim, record
+    from tocsin.twin.record import keeping, record
 
-    claim(out)
-    recording = record(scenario, seed)
-    *logs, incidents = recording.save(out)
+    with keeping(out):
+        recording = record(scenario, seed)
+        *logs, incidents = recording.save(out)
     command = shlex.join(map(str, ["tocsin", "learn", *logs, "--incidents", incidents, "--per", "source"]))
     summary = f"Recorded {len(recording.events):,} events. To learn from them:\n  {command} -o policy.json"
     emit({"logs": logs, "incidents": incidents, "events": len(recording.events)}, as_json, summary)
@@ -81,15 +81,9 @@ def evaluate(
     from tocsin.core.files import refuse_overwrite
     from tocsin.report.twin import pages
     from tocsin.twin.evaluate import evaluate
-    from tocsin.twin.record import claim
 
     refuse_overwrite(report, [scenario])
-    claim(out)
-    result = evaluate(scenario, seed)
-    if out:
-        result.policy.save(out / "policy.json")
-        for name, recording in {"recording": result.recording, **result.episodes}.items():
-            recording.save(out / name)
+    result = evaluate(scenario, seed, out)
     lines = [table(*pages.rules_table(result)), table(*pages.levels_table(result)), pages.verdict(result)]
     lines += [f"Report: {pages.evaluation_page(result).write(report)}"] if report else []
     found = {"rules": result.rules, "speed": result.scenario.speed, "sshd_only": result.sshd_only}
@@ -111,23 +105,13 @@ def adapt(
     from tocsin.cli.output import emit, table
     from tocsin.core.files import refuse_overwrite
     from tocsin.report.twin import pages
-    from tocsin.respond.windows import stamp
     from tocsin.twin.adapt import adapt
-    from tocsin.twin.record import claim
 
     refuse_overwrite(report, [scenario])
-    claim(out)
-    result = adapt(scenario, seed)
-    if out:
-        result.policy.save(out / "policy.json")
-        result.episode.save(out / "episode")
+    result = adapt(scenario, seed, out)
     lines = [table(*pages.policies_table(result))]
     lines += [f"Report: {pages.adaptation_page(result).write(report)}"] if report else []
-    policies = {
-        name: {"caught": own.caught, "delays": own.delays, "false_alarms": list(map(stamp, own.false_alarms))}
-        for name, own in result.policies.items()
-    }
-    emit({"policies": policies, "swaps": list(map(stamp, result.swaps))}, as_json, "\n\n".join(lines))
+    emit(pages.adaptation_facts(result), as_json, "\n\n".join(lines))
 
 
 @app.command()
@@ -155,23 +139,18 @@ def loop(
 
     Example: tocsin twin loop company -o company.json --report loop.html
     """
-    from dataclasses import replace
-
+    from tocsin.cli.destinations import destinations
     from tocsin.cli.output import emit, table
     from tocsin.core.errors import TocsinError
-    from tocsin.core.files import refuse_overwrite, write_text
+    from tocsin.core.files import write_text
     from tocsin.report.twin import loop as pages
     from tocsin.twin.loop import learning, load_site
 
-    site, written = load_site(scenario), [path for path in (out, log, report) if path]
+    site, written = load_site(scenario), destinations([out, log, report], [scenario])
     for path in written:
-        refuse_overwrite(path, [scenario])
         if not path.absolute().parent.is_dir():
             raise TocsinError("its folder does not exist", path)
-    if len({path.resolve() for path in written}) < len(written):
-        raise TocsinError("two outputs have the same name; give each its own")
-    changed = site.scenario.model_copy(update={"episodes": episodes or site.scenario.episodes})
-    result = learning.loop(replace(site, scenario=changed), seed, rollout)
+    result = learning.loop(site, seed, rollout, episodes)
     if out:
         result.policy.save(out)
     if log:
