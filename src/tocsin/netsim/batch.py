@@ -1,11 +1,8 @@
 """Many games stepped together. Everything else, from the Gymnasium environments to `simulate`, is built on this."""
 
 import copy
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -14,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tocsin.core.arrays import Bools, Floats, Ints
 from tocsin.core.errors import TocsinError, unknown
-from tocsin.core.parallel import cores
+from tocsin.core.parallel import cores, thread_pool
 from tocsin.core.seeds import spawn_seeds
 from tocsin.netsim.board import MAX_MATRIX_NODES, Board, Observation, set_up
 from tocsin.netsim.engine import state as s
@@ -264,7 +261,7 @@ class Batch:
             engine.advance(*arguments, 0, self.size)
         else:
             first, *rest = pairwise(self.size * share // shares for share in range(shares + 1))
-            others = [_threads(os.getpid()).submit(engine.advance, *arguments, *part) for part in rest]
+            others = [thread_pool().submit(engine.advance, *arguments, *part) for part in rest]
             engine.advance(*arguments, *first)
             for other in others:
                 other.result()
@@ -297,9 +294,3 @@ def _policy(defender: str) -> int:
     if defender not in engine.POLICIES[1:]:
         raise TocsinError(unknown("defender", defender, engine.POLICIES[1:]))
     return engine.POLICIES.index(defender)
-
-
-@cache
-def _threads(process: int) -> ThreadPoolExecutor:
-    """Threads that last, as a step is too short for `parallel_map` to start its own. A forked child gets new ones."""
-    return ThreadPoolExecutor(thread_name_prefix="netsim")
