@@ -271,8 +271,19 @@ def test_sanitising_drops_flipped_labels_and_restores_detection(cli, frame, tmp_
     assert pl.read_csv(tmp_path / "kept.csv").equals(frame.filter(~np.isin(np.arange(len(frame)), found)))
     flags = ("--rates", "0.05", "--strategies", "confident", "--replicates", 2, "--json")
     result = cli("harden", "poison", "linear.skops", *FILES, *flags).json
+    headers = cli("harden", "poison", "linear.skops", *FILES, *flags[:-1]).out.splitlines()[0].split("  ")
+    assert {"accuracy, sanitised", "caught, sanitised"} <= set(map(str.strip, headers))
     poisoned, sanitised = (result["doses"][0][key]["caught"]["mean"] for key in ("poisoned", "sanitised"))
     assert poisoned + 0.03 < min(sanitised, result["clean"]["poisoned"]["caught"]["mean"])
+
+
+def test_the_audits_two_medians_say_which_rows_they_are_of(cli, tmp_path):
+    (tmp_path / "c.yaml").write_text("default: {frozen: true}\nfeatures: {size_kb: {frozen: false}}")
+    said = cli(
+        "harden", "audit", "boosted.skops", *FILES, "--constraints", tmp_path / "c.yaml", "--limit", 60
+    ).out
+    assert "The median of those evasions costs" in said
+    assert "Over all the rows, the median cost is out of reach." in said
 
 
 def test_a_split_leaks_no_duplicates():

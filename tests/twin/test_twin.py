@@ -14,7 +14,7 @@ import pytest
 from tocsin.core.config import validate
 from tocsin.core.errors import TocsinError
 from tocsin.core.examples import EXAMPLES
-from tocsin.report.twin.pages import adaptation_page, evaluation_page
+from tocsin.report.twin.pages import adaptation_page, evaluation_page, tone
 from tocsin.twin import limits
 from tocsin.twin.adapt import adapt
 from tocsin.twin.check import check
@@ -22,6 +22,7 @@ from tocsin.twin.evaluate import evaluate
 from tocsin.twin.jobs import CLOSED_PORT, Job
 from tocsin.twin.launch import PACKAGES, run
 from tocsin.twin.plan import make_plan
+from tocsin.twin.record import keeping
 from tocsin.twin.scenario import Scenario
 from tocsin.twin.simulate import ACCEPTED, FAILED, INVALID
 
@@ -115,10 +116,40 @@ def test_a_limit_that_cannot_be_set_is_an_error(cli, monkeypatch, tmp_path):
     assert "cannot limit the host 'a'" in cli("twin", "check", tmp_path / "limited.yaml").err
 
 
-def test_recording_does_not_replace_other_logs(cli, tmp_path):
-    (tmp_path / "auth.log").write_text("real")
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("record", "auth.log"),
+        ("evaluate", "none/auth.log"),
+        ("evaluate", "policy.json"),
+        ("adapt", "episode/incidents.csv"),
+    ],
+)
+def test_out_does_not_replace_the_users_files(cli, tmp_path, command, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("real")
+    assert cli("twin", command, "-o", tmp_path).code == 2
+    assert (tmp_path / name).read_text() == "real"
+
+
+def test_a_recording_replaces_its_own_files_until_they_are_edited(cli, tmp_path):
+    for _ in range(2):
+        with keeping(tmp_path):
+            for name in ("gateway.jsonl", "incidents.csv"):
+                (tmp_path / name).write_text("recorded")
+    (tmp_path / "incidents.csv").write_text("edited")
     assert cli("twin", "record", "-o", tmp_path).code == 2
-    assert (tmp_path / "auth.log").read_text() == "real"
+
+
+def test_the_verdict_is_not_green_when_fail2ban_does_better_on_a_count(evaluation):
+    def coloured(**counts):
+        rival = replace(evaluation.rules["fail2ban"], stopped=2, guesses_allowed=50, clients_blocked=1)
+        ours = replace(rival, **{"guesses_allowed": 10, **counts})
+        return tone(replace(evaluation, rules={"tocsin": ours, "fail2ban": rival}))
+
+    assert coloured() == "good"
+    assert coloured(clients_blocked=9) == coloured(stopped=1) == "warning"
+    assert coloured(stopped=0) == "bad"
 
 
 def descendants(process):

@@ -1,5 +1,6 @@
 """The report of an investment study."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
@@ -18,6 +19,7 @@ from tocsin.report.page import MAX_TABLE_ROWS, Figure, Page
 _MOST_EDGES = 90  # a drawing with more cannot be read
 _ATTACKS_DRAWN = 3
 _LINE, _ROOMY = 90, 4  # the characters across a drawing, and the most names that share a line
+_WORD = re.compile(r"[^\W_]+")
 _TITLES = {
     "budget": "Loss against budget",
     "alpha": "Bias",
@@ -141,6 +143,8 @@ def _positions(nodes: list[Node], edges: list[Edge], sources: set[int]) -> Posit
     rows: dict[float, list[Hashable]] = defaultdict(list)
     for node, (_, y) in sorted(at.items(), key=lambda each: each[1]):
         rows[y].append(node)
+    if len(rows) > 1:  # room between a source's name and the amounts on its many edges
+        rows[0.6] = rows.pop(0, [])
     # A crowded layer zigzags, so that neighbours' names lie on different lines.
     return {
         node: ((place + 0.5) / len(row) + 0.03 * (-1) ** int(y), y - 0.4 * (place % 2) * (len(row) > _ROOMY))
@@ -150,14 +154,28 @@ def _positions(nodes: list[Node], edges: list[Edge], sources: set[int]) -> Posit
 
 
 def _fitted(nodes: list[Node], at: Positions) -> list[Node]:
-    """Shorten each name to its share of the line. Names often differ only at one end, so the middle goes."""
+    """Shorten each name to its share of the line: its middle goes, unless that is what tells it from others."""
     crowd = Counter(y for _, y in at.values())
-    fitted = []
-    for node in nodes:
-        name, room = node.label or "", int(np.clip(_LINE // crowd[at[node.id][1]], 7, 24))
-        short = name if len(name) <= room else f"{name[: room // 2]}…{name[room // 2 + 1 - room :]}"
-        fitted.append(replace(node, label=short, hover=name))
+    names, fitted = [node.label or "" for node in nodes], []
+    for node, name in zip(nodes, names, strict=True):
+        room = int(np.clip(_LINE // crowd[at[node.id][1]], 7, 24))
+        alike = [other for other in names if _cut(other, room) == _cut(name, room)]
+        fitted.append(replace(node, label=_cut(_own_words(name, alike), room), hover=name))
     return fitted
+
+
+def _cut(name: str, room: int) -> str:
+    return name if len(name) <= room else f"{name[: room // 2]}…{name[room // 2 + 1 - room :]}"
+
+
+def _own_words(name: str, alike: list[str]) -> str:
+    """The stretch of the name that holds the words which some of `alike` lack."""
+    shared = set.intersection(*(set(_WORD.findall(other)) for other in alike))
+    own = [word for word in _WORD.finditer(name) if word[0] not in shared]
+    if not own:
+        return name
+    start, end = own[0].start(), own[-1].end()
+    return "…" * (start > 0) + name[start:end] + "…" * (end < len(name))
 
 
 def _beside(study: InvestmentStudy, attacked: list[int], funded: list[int]) -> list[int]:
