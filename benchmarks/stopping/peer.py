@@ -1,4 +1,4 @@
-"""Time CSLE's stopping environment, and print its steps a CPU second. `stopping.py --csle` runs this.
+"""Time CSLE's stopping environment, and print its steps a CPU second. `solvers.py --csle` runs this.
 
 CSLE opens a socket to a public address and looks for a database, so this runs only where there is no network
 (`unshare -n`), with both stubbed. It needs a virtual environment of its own: see docs/benchmarks/stopping.md.

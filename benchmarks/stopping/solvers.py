@@ -1,4 +1,4 @@
-"""The stopping laboratory: python benchmarks/stopping/solvers.py DATA [PART...] [--csle PYTHON]
+"""The stopping solvers: python benchmarks/stopping/solvers.py DATA [PART...] [--csle PYTHON]
 
 DATA holds stopping/. The parts are exact, simulator, t-spsa, rollout and ppo. Times are CPU time on one core.
 """

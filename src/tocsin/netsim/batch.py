@@ -121,6 +121,7 @@ class Batch:
             self.attacks,
             self.orders,
         )
+        self._arrays = tuple(self.tables)
 
     def take(self, rows: Ints, axis: int = 0) -> "Batch":
         """Copies of these games as they stand, which log no attacks."""
@@ -255,7 +256,7 @@ class Batch:
         """Run one of the engine's jobs, on all cores if it is long enough to gain."""
         custom = self.reward_function is not None and job <= engine.STEP_OR_RESTART
         playing = ~self.games["over"] if custom else None
-        arguments = (self.tables, observations, masks, job, policy, steps)
+        arguments = (self._arrays, observations, masks, job, policy, steps)
         shares = self.size * (self.nodes.shape[1] + 16) * steps // _WORK_A_THREAD
         if shares < 2 or (shares := min(shares, self.size, cores())) < 2:
             engine.advance(*arguments, 0, self.size)

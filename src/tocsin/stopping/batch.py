@@ -1,6 +1,7 @@
 """Many episodes moved a step at a time, for policies that live outside the compiled loop."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +24,7 @@ MAX_BATCH = 1_000_000
 
 @kernel
 def _step(
-    dynamics: Dynamics, decay: float, table: Floats, streams: NDArray[np.uint64], actions: Ints
+    dynamics: tuple[Any, ...], decay: float, table: Floats, streams: NDArray[np.uint64], actions: Ints
 ) -> None:
     rules, cumulative, guide, ratios, sizes, onset, _ = dynamics
     counters = len(sizes)
@@ -71,13 +72,14 @@ class Batch:
         self.table = np.tile(self.fresh, (check_count(size, "episodes", MAX_BATCH), 1))
         self.streams = np.zeros(size, np.uint64)
         self.actions = np.tile([[0], [BY_ONSET]], size)
-        self.decay = float(decay)
+        # Numba takes a microsecond longer over a named tuple, which is a third of one episode's step.
+        self._fixed = tuple(dynamics), float(decay)
 
     def seed(self, rng: np.random.Generator) -> None:
         self.streams[:] = new_streams(rng, len(self.streams))
 
     def step(self) -> None:
-        _step(self.dynamics, self.decay, self.table, self.streams, self.actions)
+        _step(*self._fixed, self.table, self.streams, self.actions)
 
     def keep(self, rows: Bools) -> None:
         """Drop the other episodes."""

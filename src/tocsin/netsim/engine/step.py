@@ -87,7 +87,7 @@ def game_at(b: int, t: Tables) -> Game:
 
 @entry_point
 def advance(
-    tables: Tables,
+    arrays: tuple[Array, ...],
     observations: Array,
     masks: Array,
     job: int,
@@ -96,7 +96,11 @@ def advance(
     start: int,
     stop: int,
 ) -> None:
-    """Do `job` for games `start` to `stop`. `observations` and `masks` are written, unless they are empty."""
+    """Do `job` for games `start` to `stop`. `observations` and `masks` are written, unless they are empty.
+
+    `arrays` are the Tables as a plain tuple, which Numba takes in a microsecond less.
+    """
+    tables = Tables(*arrays)
     actions = tables.actions
     for b in range(start, stop):
         g = game_at(b, tables)
