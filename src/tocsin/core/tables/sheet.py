@@ -43,7 +43,7 @@ def read_sheet(
         sheet = _read_lines(head, separator, header, keep_empty, path)
         repeated = sheet.header and content.find(sheet.header, len(top)) >= 0
         if not repeated and (sheet.quotes or '"' not in content):
-            frame = _append_rest(sheet.frame, content, separator, text)
+            frame = _append_rest(sheet.frame, content, separator, text, keep_empty)
     if frame is None:
         sheet = _read_lines(whole.str.split("\n")[0], separator, header, keep_empty, path)
         frame = sheet.frame
@@ -53,7 +53,9 @@ def read_sheet(
     return frame if text else cells.type_columns(frame)
 
 
-def _append_rest(first: pl.DataFrame, content: str, separator: str, text: bool) -> pl.DataFrame | None:
+def _append_rest(
+    first: pl.DataFrame, content: str, separator: str, text: bool, keep_empty: bool
+) -> pl.DataFrame | None:
     """Add the regular text below the head to the first rows, or give None if a row of it needs a closer look."""
     # Where no cell can hold a decimal comma, Polars may read numbers in the columns that start with them.
     typed = not text and separator == "," and '"' not in content
@@ -70,9 +72,11 @@ def _append_rest(first: pl.DataFrame, content: str, separator: str, text: bool) 
             pl.exceptions.PolarsError, OSError
         ):  # the latter if the text starts like compressed data
             rest = read(schema=head.schema)
-            complete = not all(column.has_nulls() for column in rest)
-            if complete or not rest.select(pl.all_horizontal(pl.all().is_null()).any()).item():
-                return pl.concat([head, rest])
+            rows = len(rest)
+            if all(column.has_nulls() for column in rest):
+                rest = rest.filter(pl.any_horizontal(pl.all().is_not_null()))
+            # Polars cannot tell a blank line from a row of empty cells, which alone is kept.
+            return None if keep_empty and len(rest) < rows else pl.concat([head, rest])
     return None
 
 
