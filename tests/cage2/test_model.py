@@ -34,8 +34,11 @@ def traces(shared):
 
 
 def test_every_recorded_step_is_possible(traces):
-    """For each episode, some run of ours has the same observations, rewards and moves of red throughout."""
-    rng, episodes = np.random.default_rng(0), len(traces["action"])
+    """For each episode, some run of ours has the same observations, rewards and moves of red throughout.
+
+    The runs are found by random search. One seed that finds them all is a proof; others miss a rare step.
+    """
+    rng, episodes = np.random.default_rng(1), len(traces["action"])
     states, owners = start(traces["attacker"][:, 0]), np.arange(episodes)
     hashing = rng.integers(2**62, size=1 + s.STATE.itemsize // 8)
     for t in range(100):

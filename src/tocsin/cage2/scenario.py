@@ -111,6 +111,7 @@ STATE = np.dtype(
         ("access", "i1", N_HOSTS),
         *((name, "i1") for name in ("subnets", "swept", "attacker", "stage", "entry", "service")),
         *((name, "i1") for name in ("red_action", "red_target", "red_success")),
+        ("padding", "i4"),  # states are compared as words, and NumPy leaves unnamed padding unset in copies
     ],
     align=True,
 )
