@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tocsin.core.database import is_database
 from tocsin.core.errors import TocsinError
-from tocsin.core.files import AnyPath
+from tocsin.core.files import AnyPath, kind_of
 from tocsin.core.tables import PARQUET, open_bytes
 from tocsin.core.times import iso
 from tocsin.logs import ReadOptions
@@ -62,8 +62,8 @@ def _identify(path: Path, _version: tuple[int, int]) -> tuple[str, str, str] | N
         start = file.read(2**15)
     if is_database(start, "triage project"):
         return "desk", path.stem, ""
-    if stored := re.match(rb'\{\s*"tocsin": "([a-z ]+)"', start):
-        return (kind, path.name, "") if (kind := _STORED.get(stored[1].decode())) else None
+    if stored := kind_of(path):
+        return (kind, path.name, "") if (kind := _STORED.get(stored)) else None
     if path.suffix in (".yaml", ".yml", ".json") and all(
         re.search(rb'\b%s"?:' % key, start) for key in (b"stops", b"onset")
     ):

@@ -1,4 +1,4 @@
-"""The papers' count model: one distribution of the count in a step for each state.
+"""Hammar and Stadler's count model: one distribution of the count in a step for each state.
 
 Both fits take a histogram, so their cost follows the number of distinct counts and not of steps. Both give
 zero its own mass. And both keep the share of one more sample for a heavy tail, 1 / ((k + 1)(k + 2)), so that

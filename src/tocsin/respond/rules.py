@@ -96,7 +96,7 @@ def _site_baselines(scopes: Scopes, models: Models) -> dict[str, DetectionRule]:
         model = CountModel.from_dict(models.counts)
         settings = {"mode": Mode.BELIEF, "drift": drift_of(model), "heavy": True}
         found["count-model"] = _simple(
-            "the papers' count model", site, partial(StepCounts, model), **settings
+            "Hammar and Stadler's count model", site, partial(StepCounts, model), **settings
         )
     if entities := [name for name in ("host", "user") if name in scopes]:
         risk = partial(SlidingWindow, DAY, baselines.severity_scores)

@@ -28,7 +28,7 @@ def command(
     model: Annotated[
         str,
         typer.Option(
-            metavar="signatures|mixture|empirical", help="The last two are the papers' count model."
+            metavar="signatures|mixture|empirical", help="The last two are Hammar and Stadler's count model."
         ),
     ] = "signatures",
     ladder: Annotated[

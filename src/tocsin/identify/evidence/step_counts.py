@@ -1,4 +1,4 @@
-"""Alerts counted by step, and the papers' count model as a kind of evidence."""
+"""Alerts counted by step, and Hammar and Stadler's count model as a kind of evidence."""
 
 from collections.abc import Iterable
 from typing import Any

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from tocsin.core.units import format_duration
 from tocsin.report import charts
 from tocsin.report.page import Page
-from tocsin.respond.adversary import Adversary, Outcome
+from tocsin.respond.adversary import Adversary, AttackResult
 from tocsin.respond.policy.model import Policy
 
 
-def _row(name: str, outcome: Outcome) -> list[object]:
+def _row(name: str, outcome: AttackResult) -> list[object]:
     return [name, format_duration(outcome.seconds), f"{outcome.caught:.1%}"]
 
 

@@ -45,7 +45,7 @@ class Climb:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class AttackResult:
     """An attacker's mean time inside, its chance of being caught, and the first less the cost of the second."""
 
     seconds: float
@@ -59,9 +59,9 @@ class Adversary:
     one would do against the same policy without its draws. One that pauses, and so works `slowdown` times more
     slowly, is never caught; `safe_steps` of its steps with evidence fit under the lowest threshold at once."""
 
-    unaware: Outcome
-    informed: Outcome
-    plain: Outcome
+    unaware: AttackResult
+    informed: AttackResult
+    plain: AttackResult
     caught_seconds: float
     slowdown: float
     safe_steps: float
@@ -104,14 +104,14 @@ def climb_of(chances: Floats, ends: Floats, decay: float, width: float, cells: i
     return Climb(width, waits, jumps)
 
 
-def respond(climb: Climb, survival: Floats, caught: float, informed: bool = True) -> Outcome:
+def respond(climb: Climb, survival: Floats, caught: float, informed: bool = True) -> AttackResult:
     """The best reply, by backward induction; or without `informed`, what comes of never leaving."""
     seconds, risk = np.zeros((2, survival.size))
     for m in reversed(range(climb.waits.size)):
         exposed = survival[m] - survival + risk
         going = climb.jumps[m] * ((seconds > caught * exposed) | (not informed))
         seconds[m], risk[m] = survival[m] * climb.waits[m] + going @ seconds, going @ exposed
-    return Outcome(float(seconds[0]), float(risk[0]), float(seconds[0] - caught * risk[0]))
+    return AttackResult(float(seconds[0]), float(risk[0]), float(seconds[0] - caught * risk[0]))
 
 
 def cell_width(threshold: float) -> float:

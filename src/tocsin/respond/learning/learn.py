@@ -237,7 +237,7 @@ def _like(scopes: Scopes, replay: Replay) -> dict[str, Watched]:
 
 
 def _count_models(fit: CrossFit, injected: Site, method: str) -> Models:
-    """The papers' count model, from labelled intrusions or else injected ones, and CUSUM's allowance."""
+    """Hammar and Stadler's count model, from labelled intrusions or else injected ones, and CUSUM's allowance."""
     quiet, events = count_histogram(fit.quiet(), fit.seconds), injected.events
     intrusions = fit.intrusions() or [
         select(events, covered([replace(window, host=None)], events, fit.encoder))
