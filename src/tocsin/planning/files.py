@@ -13,7 +13,7 @@ from tocsin.core.config import Config, read_config, validate
 from tocsin.core.config.documents import MAX_BYTES
 from tocsin.core.errors import TocsinError, unknown
 from tocsin.core.examples import EXAMPLES
-from tocsin.core.files import AnyPath, load_versioned, save_versioned, write_text
+from tocsin.core.files import AnyPath, kind_of, load_versioned, save_versioned, write_text
 from tocsin.planning.cassandra import parse_pomdp, pomdp_text
 from tocsin.planning.model import BadRow, Pomdp, check_size
 from tocsin.planning.policy import Policy
@@ -112,17 +112,15 @@ def locate(source: AnyPath) -> Path:
     )
 
 
-def kind_of(source: AnyPath) -> str | None:
+def pomdp_file_kind(source: AnyPath) -> str | None:
     """By suffix or by keys, "model" or "policy" for the files that this module reads."""
     path = locate(source)
     if path.suffix.lower() == ".pomdp":
         return "model"
+    if kind_of(path) == KIND:
+        return "policy"
     spec = read_config(path) if path.is_file() else None
-    if not isinstance(spec, Mapping):
-        return None
-    return (
-        "policy" if spec.get("tocsin") == KIND else "model" if {"states", "transitions"} & set(spec) else None
-    )
+    return "model" if isinstance(spec, Mapping) and {"states", "transitions"} & set(spec) else None
 
 
 def load_pomdp(source: AnyPath) -> Pomdp:

@@ -56,10 +56,10 @@ def command(
     """
     from tocsin.cli.destinations import destinations
     from tocsin.cli.output import emit, table
-    from tocsin.planning.files import kind_of
+    from tocsin.planning.files import pomdp_file_kind
 
     destinations([report, export, output], [model])
-    kind = kind_of(model)
+    kind = pomdp_file_kind(model)
     learning = {
         "method": method != "exact",
         "seeds": seeds != 1,

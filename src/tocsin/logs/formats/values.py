@@ -23,11 +23,16 @@ _ABOVE_TCP = r"(?i-u)^(?:http|tls|ssl|ssh|smtp|imap|ftp|get|post|head|put|delete
 
 def _by_word(text: pl.Expr, words: Mapping[str, str]) -> pl.Expr:
     table = {word: meaning for meaning, spellings in words.items() for word in spellings.split()}
+    text = text.str.normalize("NFKC")  # full-width letters, as East Asian keyboards type them
     return text.str.strip_chars(" .").str.to_lowercase().replace_strict(table, default=None)
 
 
 def severity_word(text: pl.Expr) -> pl.Expr:
-    """Read a severity that is written as a word."""
+    """Read a severity that is written as a word.
+
+    >>> pl.select(severity_word(pl.lit("\\uff28\\uff49\\uff47\\uff48."))).item()
+    'high'
+    """
     return _by_word(text, _SEVERITY_WORDS)
 
 
