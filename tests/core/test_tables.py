@@ -30,7 +30,7 @@ def read(tmp_path):
     "content",
     [
         CLEAN,
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", "\t"),
@@ -104,7 +104,7 @@ def test_codes_keep_their_zeros_and_markers_are_missing(read):
         (CLEAN.encode("utf-16"), "UTF-16"),
         ("a,b\n1,2\n\xe9,3\n".encode("latin-1"), "line 3: this is not UTF-8"),
         (b"PK\x03\x04", "workbook"),
-        (gzip.compress(CLEAN.encode())[:-12], "gzip data is cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "gzip data is cut short"),
         (b"PAR1 and no more", "Parquet"),
         ("a,b\n1,2\n\n3,4,5\n6,7\n", "line 4: found 3 cells in '3,4,5'; expected 2"),
         ('a,b\n1,"open\n2,3\n', "line 2: a quotation mark is never closed"),
