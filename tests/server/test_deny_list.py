@@ -40,8 +40,10 @@ def status(chain, path="/"):
         return None
 
 def settled(wanted, step=lambda: None):
-    deadline = time.monotonic() + 60
-    while status("{SCANNER}") != wanted and time.monotonic() < deadline:
+    # Just after a reload, old and new workers both answer, so one right answer is not enough.
+    deadline, run = time.monotonic() + 60, 0
+    while run < 20 and time.monotonic() < deadline:
+        run = run + 1 if status("{SCANNER}") == wanted else 0
         step()
         time.sleep(0.05)
     return status("{SCANNER}"), status("{VISITOR}")
