@@ -7,6 +7,8 @@ Per site: a CSV of 300 rules on 2,000 hosts. Per source: an sshd log in which ha
 
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -58,7 +60,9 @@ def main(folder):
         logs = [folder / f"{per}-{size}.{'csv' if per == 'site' else 'log'}" for size in SIZES]
         for log, size in zip(logs, SIZES, strict=True):
             if not log.exists():
-                write(log, size, np.random.default_rng(0))
+                # In a process of its own: a child's peak memory starts from its parent's.
+                with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                    pool.submit(write, log, size, np.random.default_rng(0)).result()
         timed("learn", logs[0], "--per", per, "-o", policy)  # compiles
         found = [
             (timed("learn", log, "--per", per, "-o", policy), timed("backtest", policy, log)) for log in logs
