@@ -24,7 +24,7 @@ lint: .venv/.dev
 
 .venv/.base: .venv/.created pyproject.toml constraints.txt
 	@echo "Installing Tocsin into .venv. This takes a minute or two, once."
-	$(INSTALL) --quiet -e '.[research,notify,fleet]'
+	$(INSTALL) --quiet -e '.[console,notify,fleet]'
 	@touch $@
 
 .venv/.dev: .venv/.created pyproject.toml constraints.txt
