@@ -76,10 +76,9 @@ class _Desks:
 def console(root: AnyPath, token: str) -> Iterator[FastAPI]:
     """The application for a folder. Pass it to `server.serve`."""
     folder, app = Folder(root), new_app("Tocsin console", _ABOUT, {Missing: 404})
+    signed_in = Depends(token_holder({digest(token): True}.get))
     for api in (_contents_api(folder, token), watcher_api(folder), examine_api(folder)):
-        app.include_router(
-            api, prefix="/api", dependencies=[Depends(token_holder({digest(token): True}.get))]
-        )
+        app.include_router(api, prefix="/api", dependencies=[signed_in])
 
     @app.get("/", include_in_schema=False)
     def home() -> Response:
@@ -87,8 +86,8 @@ def console(root: AnyPath, token: str) -> Iterator[FastAPI]:
 
     @app.get("/reports/{ticket}/{path:path}", include_in_schema=False)
     def report(ticket: str, path: str) -> Response:
-        entry = folder.entry(path)
-        if hmac.compare_digest(ticket.encode(errors="replace"), _ticket(token, path).encode()) and entry:
+        valid = hmac.compare_digest(ticket.encode(errors="replace"), _ticket(token, path).encode())
+        if valid and folder.entry(path):
             return FileResponse(folder.find(path, "report"), media_type="text/html", headers=_SANDBOX)
         page = Page("This link has run out", kind="Console").paragraph(
             "The console has been restarted, or the report has been moved. Open it again from the console's Files."

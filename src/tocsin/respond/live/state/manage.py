@@ -126,7 +126,7 @@ class State(Store):
 
     def mark_incident(self, incident: int, true: bool | None, until: int = 2**62) -> list[Block]:
         """Mark all of an incident's alarms, or those up to the decision `until`, the last that was looked at."""
-        missing = f"there is no incident {incident}; `tocsin manage incidents` lists them"
+        missing = queue.no_incident(incident)
         return self._mark(f"{INCIDENT_OF} = :id AND id <= {until:d}", incident, true, missing)
 
     def _mark(self, which: str, id: int, true: bool | None, missing: str) -> list[Block]:

@@ -55,6 +55,10 @@ class Queued:
     ongoing: bool
 
 
+def no_incident(id: int) -> str:
+    return f"there is no incident {id}; `tocsin manage incidents` lists them"
+
+
 def _search(text: str, offset: int, limit: int) -> dict[str, object]:
     text = text.strip()
     return {"text": text, "escaped": json.dumps(text)[1:-1], "offset": offset, "limit": limit}
@@ -86,7 +90,7 @@ def incident(store: Store, id: int) -> Queued:
     """One incident. Its `verdict` is the mark of its latest marked alarm, or `unreviewed`."""
     query = "SELECT body FROM incident WHERE id = ?"
     if not (row := store.db.execute(query, (min(id, 2**62),)).fetchone()):
-        raise TocsinError(f"there is no incident {id}; `tocsin manage incidents` lists them", store.folder)
+        raise TocsinError(no_incident(id), store.folder)
     case, own = case_from(row[0]), f"FROM decision WHERE {INCIDENT_OF} = ?"
     latest = store.db.execute(
         f"SELECT body, mark {own} ORDER BY id DESC LIMIT ?", (id, MOST_DECISIONS)
