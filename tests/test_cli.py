@@ -60,3 +60,17 @@ def test_ctrl_c_in_the_middle_of_a_write_leaves_no_file_and_no_traceback(tmp_pat
     assert demo.returncode != 0
     assert not begun[0].exists()
     assert not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("backtest", "builtin", "auth.log", "--report", "out", "--alarms", "out"),
+        ("triage", "aggregate", "answers.csv", "-o", "out", "--skills", "out"),
+    ],
+)
+def test_one_output_may_not_replace_another(cli, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    run = cli(*command)
+    assert run.code == 2
+    assert "two outputs have the same name" in run.err

@@ -32,15 +32,14 @@ def command(
 
     Example: tocsin backtest policy.json examples/watch/synthetic-auth.log --report report.html
     """
+    from tocsin.cli.destinations import destinations
     from tocsin.cli.output import emit, table
-    from tocsin.core.files import refuse_overwrite
     from tocsin.core.tables import write_csv
     from tocsin.report.respond import summary
     from tocsin.respond import backtest
     from tocsin.respond.adversary import best_attacker
 
-    for output in (report, alarms):
-        refuse_overwrite(output, [policy, *logs, incidents])
+    destinations([report, alarms], [policy, *logs, incidents])
     options = flags.read_options(log_format, tz, year, columns)
     result = backtest(
         policy,

@@ -126,14 +126,14 @@ def defend(
     Example: tocsin harden defend digits.safetensors digits-test.csv --train digits-train.csv --label digit
     --module net.py:Net --scale 16 --shape 8,8
     """
-    from tocsin.core.files import filling, refuse_overwrite
+    from tocsin.cli.destinations import destinations
+    from tocsin.core.files import filling
     from tocsin.harden import neural
     from tocsin.harden.neural.defences import files_for
 
     names = listed([defences])
     files = [file for name in names if output for file in files_for(name, output)]
-    for path in (report, *files):
-        refuse_overwrite(path, [model, data, train])
+    destinations([report, *dict.fromkeys(files)], [model, data, train])
     sweep = neural.Sweep(flags.reals(eps, "--eps"), listed([attacks]), steps, limit, _bounds(within), seed)
     cascade = flags.reals(quantiser_steps, "--quantiser-steps")
     recipe = neural.Recipe(train_eps, epochs, temperature, false_positives, bits, cascade, median)

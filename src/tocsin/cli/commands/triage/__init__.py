@@ -81,13 +81,12 @@ def aggregate(
     Example: tocsin triage aggregate answers.csv -o labels.csv
     """
     from tocsin import triage
+    from tocsin.cli.destinations import destinations
     from tocsin.cli.output import emit, table
-    from tocsin.core.files import refuse_overwrite
     from tocsin.core.tables import write_csv
     from tocsin.report.triage import confidence_line
 
-    for path in (output, skills):
-        refuse_overwrite(path, [answers, gold])
+    destinations([output, skills], [answers, gold])
     result = triage.aggregate(answers, gold)
     labels, by_class = result.labels(), result.skills()
     for frame, path in ((labels, output), (by_class, skills)):
