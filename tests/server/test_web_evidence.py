@@ -94,6 +94,16 @@ def test_a_deployment_that_breaks_the_site_blames_nobody(log, served_before):
     assert log.decisions() == []
 
 
+@pytest.mark.parametrize(("missed", "blocked"), [(12, 2), (200, 5)])
+def test_a_crowd_excuses_a_broken_page_but_not_a_shared_word_list(log, missed, blocked):
+    for visitor in range(5):
+        source = f"192.0.2.{visitor + 1}"
+        log.request(300 * visitor, source, "/")
+        for n in range(missed):
+            log.request(300 * visitor + 1 + n, source, f"/parts/{n}.php", 404)
+    assert len(log.blocked()) == blocked  # the first two have no crowd to speak for them
+
+
 @pytest.mark.parametrize("catch_all", [False, True])
 def test_a_path_that_the_site_serves_is_no_probe_unless_it_serves_any(new_log, catch_all):
     past, now = new_log(), new_log()

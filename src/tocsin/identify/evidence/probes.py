@@ -2,7 +2,7 @@
 
 `requests.WORTH` says what each request is worth. Three things take from that:
 
-- The site. A path that it serves is no probe, and nor is one that several visitors have just been refused.
+- The site. A path that it serves is no probe. One that several visitors have just been refused counts for little.
   While most new visitors are refused, only known probes count.
 - Ordinary use. Each served page takes back some of the source's weaker evidence, or is kept for later, up to a cap.
 - Time, but slowly: a probe brings back what the belief's drift has taken from the probes of the last weeks.
@@ -50,6 +50,7 @@ ORDINARY_USE, HASTY = reason("ordinary use"), reason("guesses in haste")
 _EXPLOIT, _PANEL, _FORM_POST, _API_LOGIN, _PAYLOAD, _PROXY = (
     int(Asked[name]) for name in ("EXPLOIT", "PANEL", "FORM_POST", "API_LOGIN", "PAYLOAD", "PROXY")
 )
+_CRAWLED, _EXCUSED = int(Asked.CRAWLED), 0
 _SERVED, _MALFORMED, _FORBIDDEN = int(Answer.SERVED), int(Answer.MALFORMED), int(Answer.FORBIDDEN)
 
 VISITOR = np.dtype(
@@ -74,19 +75,19 @@ class ProbeModel(Config):
 
 
 @rule
-def _is_the_sites(event: Any, paths: Any, usual: bool, outage: bool) -> bool:
-    """Note the request's path, and say whether the site, and not the visitor, explains the answer."""
-    kind, now = event["request"], event["time"]
+def _counts_as(event: Any, paths: Any, usual: bool, outage: bool) -> int:
+    """Note the request's path, and give the kind of request that it counts as, allowing for the site's own faults."""
+    kind, now = int(event["request"]), event["time"]
     if kind == _PAYLOAD or kind == _PROXY:
-        return False
+        return kind
     if kind == _EXPLOIT:
-        return bool(usual or (event["outcome"] and event["answer"] == _SERVED))
+        return _EXCUSED if usual or (event["outcome"] and event["answer"] == _SERVED) else kind
     row = paths[1][claim(paths[0], paths[1], event["path"], now)]
     row["served"] |= event["answer"] == _SERVED
     if (kind == _FORM_POST or kind == _API_LOGIN) and event["answer"] <= _FORBIDDEN:
-        return False
+        return kind
     if event["answer"] < _MALFORMED:
-        return False
+        return kind
     refused, source = (
         row["refused"],
         np.uint32((event["source"] ^ (event["source"] >> np.uint64(32))) & np.uint64(0xFFFFFFFF)),
@@ -98,9 +99,14 @@ def _is_the_sites(event: Any, paths: Any, usual: bool, outage: bool) -> bool:
     if not known:
         refused[0], refused[1], refused[2] = source, refused[0], refused[1]
     row["refused_at"] = now
-    # Scanners share their lists, so a crowd does not excuse a known probe.
-    guess = kind == _PANEL or kind == _FORM_POST
-    return bool(usual or row["served"] or (not guess and (outage or refused[CROWD - 1] != 0)))
+    if usual or row["served"]:
+        return _EXCUSED
+    # Scanners share their lists. So a crowd does not excuse a known probe, nor more pages than a crawler may miss.
+    if kind == _PANEL or kind == _FORM_POST:
+        return kind
+    if outage:
+        return _EXCUSED
+    return _CRAWLED if refused[CROWD - 1] else kind
 
 
 @rule
@@ -166,14 +172,14 @@ def _score(
             refused = event["answer"] >= _MALFORMED and worth["first"] > 0
             refusals[0] += (refused - refusals[0]) / OUTAGE_VISITORS
         own["seen_at"] = now
-        excused = _is_the_sites(event, paths, usual[i], refusals[0] > OUTAGE)
+        counted = WORTH[_counts_as(event, paths, usual[i], refusals[0] > OUTAGE), event["answer"]]
         if worth["earns"]:
             values[i] = -_earn(own, now)
             reasons[i] = ORDINARY_USE if values[i] else 0
-        elif worth["first"] and not excused:
-            values[i] = _count(own, event, worth)
+        elif worth["first"] and counted["first"]:
+            values[i] = _count(own, event, counted)
             reasons[i] = REASONS[kind] if values[i] else 0
-        posted = (kind == _FORM_POST or kind == _API_LOGIN) and worth["first"] >= TELLING and not excused
+        posted = (kind == _FORM_POST or kind == _API_LOGIN) and counted["first"] >= TELLING
         if posted or event["outcome"] == FAILURE:
             if (
                 now - own["guessed_at"] < (FORM_HASTE if posted else BURST)
