@@ -1,6 +1,7 @@
 """Run each guide as a reader would: its `sh` and `python` blocks in order, in an empty folder.
 
 Shell blocks share only the folder. Python blocks also share their variables, as in one interpreter.
+A `text` block is output that the guide quotes.
 """
 
 import os
@@ -13,6 +14,7 @@ import pytest
 
 GUIDES = sorted((Path(__file__).parents[1] / "docs" / "guides").glob("*.md"))
 BLOCK = re.compile(r"^( *)```(sh|python)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+QUOTED = re.compile(r"^```text\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 DRIVER = """
 import subprocess, sys, textwrap
 names = {"__name__": "__main__"}
@@ -42,6 +44,8 @@ def follow(guide, folder):
 def test_guide_runs(guide, tmp_path):
     run = follow(guide.read_text(), tmp_path)
     assert run.returncode == 0, run.stdout[-3000:] + run.stderr[-3000:]
+    for quoted in QUOTED.findall(guide.read_text()):
+        assert quoted in run.stdout
 
 
 def test_blocks_run_in_order_until_one_fails(tmp_path):

@@ -1,6 +1,7 @@
 """Inputs on which the wrong sources were once blocked. cases.json says what to learn from, and who ends up blocked."""
 
 import json
+import re
 from functools import cache
 from pathlib import Path
 
@@ -51,6 +52,14 @@ def test_learn_says_what_the_policy_does(cli, tmp_path):
     run = cli("learn", FOLDER / "learn-ssh.log.gz", "--per", "source", "-o", tmp_path / "policy.json")
     assert "sshd: blocks after 3 failed logins." in run.out
     assert "web: blocks after 2 exploit paths, 3 probes for known software" in run.out
+
+
+def test_learn_says_what_each_rung_does(cli, tmp_path):
+    ladder = "--per", "source", "--ladder", "rate-limit,block"
+    run = cli("learn", FOLDER / "learn-ssh.log.gz", *ladder, "-o", tmp_path / "policy.json")
+    (first, few), (second, many) = re.findall(r"sshd: (\S+) after (\d+) failed logins", run.out)
+    assert (first, few, second) == ("rate-limits", "3", "blocks")
+    assert int(many) > 3
 
 
 def test_a_service_that_the_policy_has_not_seen_is_named(caplog):

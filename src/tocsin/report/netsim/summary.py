@@ -41,7 +41,7 @@ def verdict(found: Comparison) -> str:
         return "There are too few episodes to trust these figures."
     if not rest:
         low, high = best.reward_interval
-        interval = f"95% interval {low:.5g} to {high:.5g}"
+        interval = f"95% interval {low:.4g} to {high:.4g}, allowing for one more extreme episode"
         return f"{best.name} earned {best.reward} an episode ({interval}). ± is one standard error."
     gain = best.gain(rest[0])
     lead = "leads" if best.gain_interval(rest[0])[0] > 0 else "cannot be told apart from"

@@ -36,12 +36,13 @@ def rate_text(rate: Rate) -> str:
 
 
 def plain_lines(policy: Policy) -> list[str]:
-    """What a policy per source does to a new address, for each service."""
-    lines, action = [], policy.ladder[-1].action
-    for service, kinds in plain_terms(policy).items():
-        *others, last = (f"{count or f'over {MOST}'} {kind}" for kind, count in kinds.items())
-        does = "blocks" if action == "block" else f"answers with {action}"
-        lines.append(f"{service}: {does} after {', '.join(others) + ' or ' * bool(others)}{last}.")
+    """What a policy per source does to a new address, for each rung and service."""
+    lines = []
+    for rung, step in enumerate(policy.ladder, 1):
+        does = f"{step.action}s" if step.action in ("block", "rate-limit") else f"answers with {step.action}"
+        for service, kinds in plain_terms(policy, rung).items():
+            *others, last = (f"{count or f'over {MOST}'} {kind}" for kind, count in kinds.items())
+            lines.append(f"{service}: {does} after {', '.join(others) + ' or ' * bool(others)}{last}.")
     return lines
 
 

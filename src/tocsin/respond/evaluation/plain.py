@@ -36,8 +36,8 @@ def _needed(policy: Policy, fields: dict[str, Any], rung: int) -> int | None:
     return next((round(d.seconds - _START.timestamp()) // 2 + 1 for d in found if d.rung == rung), None)
 
 
-def plain_terms(policy: Policy) -> dict[str, dict[str, int | None]]:
-    """For each service, how many events of each kind lead to the top action. None is more than `MOST`."""
+def plain_terms(policy: Policy, rung: int | None = None) -> dict[str, dict[str, int | None]]:
+    """For each service, how many events of each kind reach a rung, by default the top one. None is more than `MOST`."""
     if "source" not in policy.scopes:
         return {}
     logins: Any = policy.scopes["source"].evidence["logins"]
@@ -45,7 +45,7 @@ def plain_terms(policy: Policy) -> dict[str, dict[str, int | None]]:
     kinds = {name or "unnamed": {"failed logins": _FAILURE | {"service": name or None}} for name in named}
     kinds[WEB] = _REQUESTS | {"failed logins": _FAILURE | _GET | {"status": 401, "path": "/"}}
     kinds["other services"] = {"failed logins": _FAILURE | {"service": "any other"}}
-    top = len(policy.ladder)
+    rung = rung or len(policy.ladder)
     return {
-        name: {kind: _needed(policy, own, top) for kind, own in each.items()} for name, each in kinds.items()
+        name: {kind: _needed(policy, own, rung) for kind, own in each.items()} for name, each in kinds.items()
     }
