@@ -142,6 +142,7 @@ def test_the_command_saves_strategies_that_keep_their_bounds(cli, tmp_path):
     arguments = ("--method", "t-fp", "--iterations", 3, "--tolerance", 0.05, "--report", report, "--json")
     assert len(cli("game", "seven-stop-game", *arguments).json["exploitabilities"]) == 3
     assert "floor of the paper" in report.read_text()
+    assert f"between {bounds[0]:.4g} and {bounds[1]:.4g}" in report.read_text()  # not T-FP's own, loose ones
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,12 @@ def test_the_urgent_come_first_and_then_the_weightiest(state):
     assert sources(state, order="newest", offset=1, limit=1) == [B]
 
 
+def test_the_command_lists_the_queue(state, cli):
+    state.mark_incident(1, True)
+    listed = cli("manage", "incidents", "--queue", "--state", state.folder, "--json").json["incidents"]
+    assert [own["id"] for own in listed] == [2, 3]
+
+
 @pytest.mark.parametrize(
     ("text", "found"), [("zoë", [A]), ("ANA ", [C]), (B, [B]), ("signature", []), ("%", []), ("'", [])]
 )

@@ -49,13 +49,14 @@ def _add_iterations(page: Page, study: GameStudy, played: FictitiousPlay) -> Non
 
 def game_page(study: GameStudy, name: str = "") -> Page:
     """The whole report."""
-    found, method = study.found, "T-FP" if study.method == "t-fp" else "Exact"
+    found, exact = study.found, study.exact
+    method = "T-FP" if study.method == "t-fp" else "Exact"
     page = Page("The stopping game", f"{name}: {method}" if name else method, kind="game")
     page.verdict(summary.verdict(study), "good" if study.converged else "warning")
     page.figures(
         [
             Figure(
-                "Value", f"{found.value:.4g}", f"between {found.lower_bound:.4g} and {found.upper_bound:.4g}"
+                "Value", f"{exact.value:.4g}", f"between {exact.lower_bound:.4g} and {exact.upper_bound:.4g}"
             ),
             Figure("Exploitability", f"{found.exploitability:.2g}", "the most that deviating can gain"),
             Figure("Time", seconds_text(found.seconds), "without start-up"),

@@ -17,6 +17,9 @@ app = typer.Typer()
 def incidents(
     state: Folder = None,
     incident: Annotated[int | None, typer.Argument(help="Tell this one's story.")] = None,
+    ranked: Annotated[
+        bool, typer.Option("--queue", help="List the unreviewed ones, ranked as in the console.")
+    ] = False,
     limit: Annotated[int, typer.Option(min=1, max=10**9)] = 50,
     as_json: Json = False,
 ) -> None:
@@ -26,9 +29,13 @@ def incidents(
     """
     from tocsin.cli.output import emit, table
     from tocsin.report.respond.incidents import incident_rows
+    from tocsin.respond.live.state import queue
 
     with open_state(state) as opened:
-        found = opened.incidents(limit, incident)
+        if ranked and incident is None:
+            found = [own.incident for own in queue.incidents(opened, limit=limit).rows]
+        else:
+            found = opened.incidents(limit, incident)
     text = found[0].story() if incident else table(*incident_rows(found)) if found else "No incidents."
     emit({"incidents": [own.to_dict() for own in found]}, as_json, text)
 
