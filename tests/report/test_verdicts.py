@@ -65,3 +65,16 @@ def test_long_names_that_differ_in_the_middle_are_drawn_apart(page, tmp_path):
     page.wait_for_selector("body[data-drawn]")
     assert {"…101…", "…102…", "…103…"} <= set(page.locator(".textpoint").all_text_contents())
     assert "e+0" not in page.inner_text("body")
+
+
+def test_a_large_graph_is_drawn_with_its_best_funded_edge(page, tmp_path):
+    way = [("s", "lobby", 1, 0), ("lobby", "hall", 1, 0), ("hall", "door", 1, 0.1), ("door", "yard", 1, 0)]
+    edges = [*way, ("yard", "vault", 0.5, 0), *((f"desk {n}", "vault", 0.4, 0) for n in range(50))]
+    edges += [("s", f"desk {n}", 1, 0) for n in range(50)]
+    draft = invest.Draft([invest.Edge(*edge) for edge in edges])
+    study = invest.study(invest.load_scenario(draft, sources=["s"], losses={"vault": 1}, budget=5))
+    page.goto(study_page(study).write(tmp_path / "r.html").as_uri())
+    page.wait_for_selector("body[data-drawn]")
+    drawn = set(page.locator(".textpoint").all_text_contents())
+    assert {"lobby", "hall", "door", "yard"} <= drawn
+    assert len(drawn) < 20
