@@ -24,7 +24,6 @@ SITES = {
     "DEDALE + SOCBED": ("dedale_quiet", "socbed_sigma", 30, 7),
     "AIT Wazuh": ("ait_wazuh", "ait_wazuh", 10, 2),
 }
-MOST_EVENTS = 6_000_000
 
 
 def enlarged(tool, folder, name, hosts, seed):
@@ -37,8 +36,6 @@ def enlarged(tool, folder, name, hosts, seed):
         rows = rows.with_columns(
             pl.col("time") - pl.min("time") + int(1000 * (cut + rng.uniform(0.5, 6) * DAY))
         )
-    if len(site) * (hosts // size) > MOST_EVENTS:
-        return None
     events = tool["enlarge"](site, rows, hosts // size, 1, rng).rename({"src_ip": "source"})
     events = events.with_columns(pl.from_epoch("time", "ms").dt.replace_time_zone("UTC"))
     return events.drop("attack"), cut, events.filter("attack")
@@ -66,15 +63,13 @@ def main(folder, tool, seeds=10, *sizes):
         for hosts in map(int, sizes or (30, 990, 10_000)):
             totals, weeks = defaultdict(lambda: np.zeros(2, int)), 0.0
             for seed in range(int(seeds)):
-                if site := enlarged(tool, Path(folder), name, hosts, seed):
-                    length, scores = trial(*site)
-                    weeks += length
-                    for rule, score in scores.items():
-                        totals[rule] += score
-            if weeks:
-                rest = max((rule for rule in totals if rule not in shown), key=lambda rule: totals[rule][0])
-                cells = [f"{totals[rule][0]}; {totals[rule][1]}" for rule in (*shown, rest)]
-                rows.append([name, hosts, f"{weeks:.1f}", *cells[:-1], f"{rest}: {cells[-1]}"])
+                length, scores = trial(*enlarged(tool, Path(folder), name, hosts, seed))
+                weeks += length
+                for rule, score in scores.items():
+                    totals[rule] += score
+            rest = max((rule for rule in totals if rule not in shown), key=lambda rule: totals[rule][0])
+            cells = [f"{totals[rule][0]}; {totals[rule][1]}" for rule in (*shown, rest)]
+            rows.append([name, hosts, f"{weeks:.1f}", *cells[:-1], f"{rest}: {cells[-1]}"])
     print(f"Runs of {seeds} in which the host was named; and false incidents, on a budget of one a week.")
     print(table(["site", "hosts", "quiet weeks", *shown, "best other"], rows))
 
