@@ -13,6 +13,7 @@ from functools import partial
 
 import numpy as np
 from scipy import stats
+from threadpoolctl import threadpool_limits
 
 from tocsin.causal import ModelWorld, Study, intervene, load_problem, random_problem
 from tocsin.causal.space import Space
@@ -122,7 +123,9 @@ def optuna():
 
 def optuna_trials(world, chosen, sets, enough, seed):
     import optuna
+    import torch
 
+    torch.set_num_threads(1)  # a second would spin, and count against it
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
     sampler = optuna.samplers.GPSampler(seed=seed, n_startup_trials=3, deterministic_objective=True)
@@ -220,4 +223,5 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (regret, trials, optuna, wrong, bandit, cyber, intervals, scale)}
     for wanted in [name for name in sys.argv[1:] if name in parts] or parts:
         print(f"\n{wanted}\n", flush=True)
-        parts[wanted]()
+        with threadpool_limits(1):
+            parts[wanted]()
