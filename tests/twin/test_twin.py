@@ -53,6 +53,11 @@ def test_links_are_as_the_scenario_says():
     assert 5e6 < outside.bandwidth < 11e6
 
 
+def test_one_links_flood_is_not_counted_as_the_nexts_arrivals():
+    links = {name: {"bandwidth": "10 Mbit/s"} for name in ("internal", "external")}
+    assert [link.loss for link in check(validate({"links": links}, Scenario)).links.values()] == [0, 0]
+
+
 def test_a_recording_is_read_by_learn(evaluation, cli, tmp_path):
     recording = evaluation.recording
     assert {ACCEPTED, FAILED, INVALID, CLOSED_PORT, "GET 2xx", "GET 4xx"} <= set(

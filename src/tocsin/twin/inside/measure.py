@@ -12,13 +12,14 @@ from tocsin.twin.scenario import GATEWAY
 PACKETS = 100_000
 SECONDS = 0.5
 _THERE = (GATEWAY, MEASURING_PORT)
+_MARK = b"x"  # tells the datagrams that count from the last link's flood, which may still be arriving
 
 
 def _received(receiver: socket.socket) -> int:
     count = 0
     with suppress(BlockingIOError):
-        while receiver.recv(1):
-            count += 1
+        while mark := receiver.recv(1):
+            count += mark == _MARK
     return count
 
 
@@ -26,7 +27,7 @@ def _loss(sender: socket.socket, receiver: socket.socket, packets: int) -> float
     """The sender blocks while its queue is full, so only the link loses packets."""
     arrived = 0
     for number in range(packets):
-        sender.sendto(b"x", _THERE)
+        sender.sendto(_MARK, _THERE)
         arrived += _received(receiver) if number % 16 == 0 else 0
     time.sleep(0.1)
     return 1 - (arrived + _received(receiver)) / packets
