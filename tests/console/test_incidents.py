@@ -104,6 +104,21 @@ def test_a_mute_is_narrow_unless_widened_and_can_be_withdrawn(live, page):
         assert state.muted() == []
 
 
+def test_a_refresh_that_ends_just_after_a_click_does_not_undo_it(live, page):
+    live.write(101)
+    page.goto(tokens.link(live.url, TOKEN))
+    mutes = page.get_by_role("link", name="Mutes").get_attribute("href")
+
+    def click_meanwhile(route):
+        # A browser changes the address at once, and tells the page later.
+        page.evaluate("hash => history.pushState(null, '', hash)", mutes)
+        route.continue_()
+
+    page.get_by_role("button", name="Mute…").wait_for()
+    page.route("**/api/watcher/summary*", click_meanwhile, times=1)
+    expect(page.get_by_text("Nothing is muted")).to_be_visible()
+
+
 def test_rows_hold_still_under_the_pointer_and_keep_the_focus(live, page):
     live.write(101)
     page.goto(tokens.link(live.url, TOKEN))

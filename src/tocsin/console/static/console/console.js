@@ -55,7 +55,8 @@ async function visit(signal) {
   if (!(asked.page in PAGES) || !(Date.now() - scanned < RESCAN) || !summaries.has(asked.path)) [contents, scanned] = [await call("api/contents"), Date.now()];
   const paths = contents.entries.filter((entry) => entry.kind === "watcher").map((entry) => entry.path);
   const found = await summarise(paths);
-  if (signal.aborted) return;
+  // A click changes the address before `hashchange` tells of it, and `remember` must not change it back.
+  if (signal.aborted || place().page !== asked.page || place().path !== asked.path) return true;
   summaries = found;
   const wanted = asked.page === "watcher" ? "health" : asked.page;
   const page = wanted in PAGES || wanted in EXAMINED ? wanted : wanted !== "files" && paths.length ? "incidents" : "files";
